@@ -11,8 +11,7 @@ from benchmarks.straightforward import StraightforwardTrainer
 from benchmarks.timing import BenchmarkResult, measure_seconds
 from core.config.settings import Settings
 from core.data.build import load_dataset
-from core.data.inventory import TrainingSet
-from core.training.episodes import Episode, SenseEpisodeSampler
+from core.training.episodes import Episode
 from core.training.inputs import Inputs, load_inputs
 from core.training.optimization import OptimizationLoop
 from core.training.trainer import Trainer
@@ -29,8 +28,8 @@ EPISODE_COUNT = 5
 
 
 def sample_episodes(settings: Settings, inputs: Inputs) -> Iterator[Episode]:
-    training = TrainingSet.from_dataset(inputs.dataset, ("train",))
-    return SenseEpisodeSampler(training, settings).sample_epoch(np.random.default_rng(0))
+    loop = _create_optimization_loop(settings.model_copy(update={"train_layers": 0}), inputs)
+    return loop.sampler.sample_epoch(np.random.default_rng(0))
 
 
 def _create_optimization_loop(settings: Settings, inputs: Inputs) -> OptimizationLoop:

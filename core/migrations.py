@@ -9,14 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from core.config.geometry_file import GEOMETRY_FILE_KEY
+from core.config.components import FILE_KEYS, list_stored_files
 from core.config.registry import list_feature_flags
 from core.config.settings import Settings, get_setting_fields
 from core.utils.archive import ArrayArchive
 from core.utils.errors import check_format_version
 
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 """Of stores, studies, models and checkpoints."""
+OBSOLETE_EPISODE_FACTORS = ("n_c", "strategy")
+OBSOLETE_EPISODE_REASON = (
+    "an earlier release trained its runs on episodes in which n_c also set the number of steps, "
+    "and often left the strategy no senses to choose"
+)
+"""Why the effects of those factors are unknown; see `has_obsolete_episodes`."""
 FULL_MODEL_SECTION = "full_model"
 """The optional section of a run's result that has the model with the held-out examples."""
 LEMMA_SUMS_SECTION = "lemma_sums"
@@ -37,7 +43,7 @@ _FORMAT_4_DEFAULTS: Json = _FORMAT_1_DEFAULTS | {
     "max_examples": 300, "extra_evidence": True, "learn_novelty": False, "word_traits": True,
     "topics": True,
 }  # fmt: skip
-_IMPLIED_VALUES: Json = {"max_examples": None, "inventory": "training"}
+_IMPLIED_VALUES: Json = {"max_examples": None, "inventory": "training", "extra_loss": None}
 """For each field of `Settings` added after format 1, the value that earlier runs had in effect."""
 
 _FEATURE_NAMES = {
@@ -80,19 +86,19 @@ def add_implied_settings(values: Json) -> Json:
 
 def _migrate_settings(values: Json, required_names: Sequence[str] = ()) -> Json:
     """Also drop an uninstalled plugin's settings. `required_names` stay, and fail validation."""
-    names = {*get_setting_fields(), *required_names}
-    if file := values.get(GEOMETRY_FILE_KEY):
-        names |= {GEOMETRY_FILE_KEY, *file["defaults"]}
+    names = {*get_setting_fields(), *FILE_KEYS, *required_names}
+    names |= {name for file in list_stored_files(values) for name in file.defaults}
     return add_implied_settings({name: value for name, value in values.items() if name in names})
 
 
 def get_identifying_settings(settings: Settings) -> Json:
     """Omit later settings that have no effect, so that adding one changes no earlier run's key."""
-    implied = _get_implied_values()
+    implied, values = _get_implied_values(), settings.to_json()
+    values.get("geometry_file", {}).pop("loss_variant_of", None)
     return {
         name: value
-        for name, value in settings.to_json().items()
-        if name in (*_FORMAT_1_DEFAULTS, GEOMETRY_FILE_KEY)
+        for name, value in values.items()
+        if name in (*_FORMAT_1_DEFAULTS, *FILE_KEYS)
         or (value != implied[name] if name in implied else settings.is_applicable(name))
     }
 
@@ -101,9 +107,9 @@ def migrate_study(attributes: Json, name: str) -> Json:
     """A resumed study's attributes are written one at a time, so each is converted separately."""
     check_format_version(attributes["format"], FORMAT_VERSION, f"The study {name}")
     space = dict(attributes["space"])
-    required_names = [
-        k for file in space.get("geometry_files", {}).values() for k in file["defaults"]
-    ]
+    space.setdefault("component_files", {"model": space.pop("geometry_files", {})})
+    files = (file for by_value in space["component_files"].values() for file in by_value.values())
+    required_names = [name for file in files for name in file["defaults"]]
     required_names += attributes.get("enabled_flags", ())
     space["fixed"] = _migrate_settings(space["fixed"], required_names)
     if "defaults" not in space:
@@ -126,6 +132,16 @@ def predates_cross_fitting(attributes: Json) -> bool:
     Dev was then scored without cross-fitting, and `wu_palmer` was the thesis's formula.
     """
     return attributes.get("format", 1) < 5
+
+
+def has_obsolete_episodes(attributes: Json, settings: Settings) -> bool:
+    """Return whether the trial or checkpoint trained on episodes that this release cannot sample.
+
+    Before format 6, a step's targets shared one set of `n_c` senses. The thesis's episodes, with
+    one target and no rivals, have not changed.
+    """
+    is_changed = settings.targets_per_episode > 1 or settings.rivals
+    return attributes.get("format", 1) < 6 and settings.is_applicable("n_c") and is_changed
 
 
 def get_trial_phase(attributes: Json) -> Any:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from core.config.components import COMPONENT_KINDS
 from core.config.parsing import format_value
 from core.config.registry import GEOMETRIES
 from core.config.settings import Settings, get_setting_fields, get_type_adapter
@@ -35,8 +36,8 @@ regions = [Settings(model=name) for name, spec in GEOMETRIES.items() if spec.has
 vectors = Settings(model="metricwsd")
 for name, field in get_setting_fields().items():
     schema = (
-        {"enum": [*GEOMETRIES, "FILE.py:Class"]}
-        if name == "model"
+        {"enum": [*["null"] * (field.default is None), *kind.registry, "FILE.py:Class"]}
+        if (kind := COMPONENT_KINDS.get(name))
         else get_type_adapter(field).json_schema()
     )
     marker = " □" * (

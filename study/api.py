@@ -128,7 +128,7 @@ class StudyResult:
 def load_study(
     name: str, store: PathArgument = DEFAULT_PATH, *, trust_code: bool = False
 ) -> StudyResult:
-    """`trust_code` lets it execute a stored geometry file that you have not run on this machine."""
+    """`trust_code` lets it execute a stored Python file that you have not run on this machine."""
     return StudyResult(StudyRepository(Store.from_path(store), name, trust_code))
 
 

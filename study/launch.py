@@ -1,12 +1,11 @@
 """Run a hyperparameter study. The same command resumes it, and a larger budget extends it."""
 
 import argparse
-import itertools
 import sys
 
 from core.utils import cli
 from core.utils.console import stdout
-from core.utils.errors import InputError, RunError
+from core.utils.errors import RunError
 from core.utils.temporary import redirect_temporary_files
 from study.execution.placement import (
     add_placement_arguments,
@@ -63,14 +62,7 @@ def main() -> None:
             return
         repository = launch_study(request)
     except StudyChangedError as error:
-        names = args.store.list_studies()
-        new_name = next(n for i in itertools.count(2) if (n := f"{name[:90]}_{i}") not in names)
-        # Of two occurrences of an option, the last applies.
-        options = *sys.argv[1:], "--name", new_name, "--from", name
-        raise InputError(
-            f"{error}\nTo continue under a new name, with those of its results that still apply:\n"
-            f"  {cli.format_command('study.launch', *options)}"
-        ) from None
+        raise error.add_command(store, name, *sys.argv[1:]) from None
 
     from study.search.ranking import find_winner
 

@@ -99,3 +99,12 @@ def test_the_ontologies_page_runs_from_an_obo_file_to_attached_terms(user_enviro
     assert "drum" in run_command(sys.executable, "-c", program, **user_environment).stdout
     report = (tmp_path / "mlruns/reports/instruments.html").read_text(encoding="utf-8")
     assert "The sense graph under musical instrument" in report
+
+
+@pytest.mark.slow
+def test_the_episodes_page_measures_a_users_strategy_and_loss(user_environment):
+    commands, program = read_code_blocks("episodes.md")
+    output = run_command("sh", "-ec", commands, **user_environment).stdout
+    assert "Study own_strategy: 24 complete" in output and "FAILED" not in output
+    assert re.search(r"- strategy: .*nearest\.py:NearestNegatives.*- extra_loss: ", output, re.S)
+    assert program in (ROOT / "examples/own_strategy/nearest.py").read_text(encoding="utf-8")

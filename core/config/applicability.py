@@ -3,6 +3,7 @@
 from typing import Any
 
 from core.config.annotations import AppliesIf
+from core.config.components import COMPONENT_KINDS
 from core.config.registry import FEATURE_GROUPS, GEOMETRIES
 from core.config.settings import Settings
 from core.utils.errors import InputError
@@ -18,8 +19,13 @@ def describe_requirement(name: str, settings: Settings) -> str:
             if settings.inventory_kind not in spec.inventory_kinds:
                 return f"sentences and `inventory: {' or '.join(spec.inventory_kinds)}`"
             return "`rule: discourse`" if spec.needs_documents else "a `rule` other than `thesis`"
-    models = (spec.name for spec in GEOMETRIES.values() if name in spec.setting_names)
-    return " or ".join(f"`model: {model}`" for model in models) or "the `model` that declares it"
+    owners = (
+        f"`{setting}: {spec.name}`"
+        for setting, kind in COMPONENT_KINDS.items()
+        for spec in kind.registry.values()
+        if name in spec.setting_names
+    )
+    return " or ".join(owners) or "the class that declares it, in a run that uses that class"
 
 
 def list_unused_settings(values: dict[str, Any], runs: list[Settings]) -> list[str]:

@@ -1,23 +1,34 @@
 """Settings as users type them, in a space file or after `--set`, and as they are printed."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from pydantic.fields import FieldInfo
 
+from core.config.component_loader import (
+    get_settings_model,
+    load_component_class,
+    read_component_file,
+)
+from core.config.components import (
+    COMPONENT_KINDS,
+    FILE_KEYS,
+    FilesBySetting,
+    attach_files,
+    list_containment_scales,
+    list_files,
+    parse_class_reference,
+)
 from core.config.data_settings import PUBLIC_CORPORA, SPLITS, TERMS
-from core.config.geometry_file import GEOMETRY_FILE_KEY, GeometryFile, parse_class_reference
-from core.config.geometry_loader import get_settings_model, load_geometry_class, read_geometry_file
-from core.config.registry import GEOMETRIES, GeometryTraits
 from core.config.settings import (
     PATH_SETTINGS,
     TEXT_SETTINGS,
     Settings,
-    check_model_name,
+    check_component_name,
     check_setting_name,
     get_setting_fields,
     validate_value,
@@ -40,18 +51,17 @@ RUN_COLUMNS = ("trial", "number", "state", "phase", "feasible", "epoch", "winner
 class SettingParser:
     base_directory: Path
     """Relative paths are resolved against it."""
-    geometry_files: dict[str, GeometryFile] = field(default_factory=dict)
-    """The user's geometries, by the value of `model`."""
+    component_files: FilesBySetting = field(default_factory=dict)
     ignored_names: frozenset[str] = frozenset()
-    """Settings of a space that `--set` overrides, or whose geometry it replaces."""
+    """Settings of a space that `--set` overrides, or whose component it replaces."""
 
     @cached_property
     def user_fields(self) -> dict[str, FieldInfo]:
-        """Geometries may share a setting only if they declare it identically."""
+        """Components may share a setting only if they declare it identically."""
         fields: dict[str, FieldInfo] = {}
-        reserved_names = {*get_setting_fields(), *dir(Settings), *RUN_COLUMNS, GEOMETRY_FILE_KEY}
-        for file in self.geometry_files.values():
-            for name, info in get_settings_model(load_geometry_class(file)).model_fields.items():
+        reserved_names = {*get_setting_fields(), *dir(Settings), *RUN_COLUMNS, *FILE_KEYS}
+        for file in list_files(self.component_files):
+            for name, info in get_settings_model(load_component_class(file)).model_fields.items():
                 if name in reserved_names or repr(fields.setdefault(name, info)) != repr(info):
                     raise InputError(f"{file.name}: the setting {name} already exists. Rename it.")
         return fields
@@ -60,27 +70,30 @@ class SettingParser:
     def fields(self) -> dict[str, FieldInfo]:
         return get_setting_fields() | self.user_fields
 
-    def add_geometries(self, models: Iterable[object]) -> "SettingParser":
-        """Return a parser that also knows the files that these values of `model` name."""
-        files = dict(self.geometry_files)
-        for reference in filter(None, map(parse_class_reference, models)):
-            path = self.base_directory / reference.path.expanduser()
-            file = read_geometry_file(reference._replace(path=path))
-            sources = {other.file_name: other.source for other in files.values()}
-            if sources.get(file.file_name, file.source) != file.source:
-                raise InputError(f"model: two different files are called {file.file_name}.")
-            files[file.name] = file
-        return replace(self, geometry_files=files)
-
-    def list_region_geometries(self, models: list[str]) -> list[GeometryTraits]:
-        specs = (self.geometry_files.get(name) or GEOMETRIES[name] for name in models)
-        return [spec for spec in specs if spec.has_containment]
+    def add_components(self, values_by_setting: Mapping[str, Iterable[object]]) -> "SettingParser":
+        """Return a parser with the files that these values name, replacing earlier ones."""
+        files = {k: v for k, v in self.component_files.items() if k not in values_by_setting}
+        for setting in COMPONENT_KINDS:
+            values = values_by_setting.get(setting, ())
+            for reference in filter(None, map(parse_class_reference, values)):
+                path = self.base_directory / reference.path.expanduser()
+                try:
+                    file = read_component_file(setting, reference._replace(path=path))
+                except InputError as error:
+                    raise InputError(f"{setting}: {error}") from None
+                sources = {other.file_name: other.source for other in list_files(files)}
+                if sources.get(file.file_name, file.source) != file.source:
+                    raise InputError(f"{setting}: two different files are called {file.file_name}.")
+                files.setdefault(setting, {})[file.name] = file
+        return replace(self, component_files=files)
 
     def get_model_defaults(self, models: list[str]) -> dict[str, Any]:
         """Return the defaults that these values of `model` add or change."""
         defaults = {name: field.default for name, field in self.user_fields.items()}
-        limits = [spec.max_false_containment for spec in self.list_region_geometries(models)]
-        # Each geometry has its own scale, so no one limit is fair to several.
+        limits = [
+            g.max_false_containment for g in list_containment_scales(models, self.component_files)
+        ]
+        # No one limit is fair to several scales.
         if limit := 1.0 if len(limits) > 1 else next(iter(limits), None):
             defaults["max_false_containment"] = limit
         return defaults
@@ -91,14 +104,14 @@ class SettingParser:
 
     def parse_value(self, name: str, value: Any) -> Any:
         """Return the value in its JSON form."""
-        if name == "model" and (reference := parse_class_reference(value)):
-            return reference.model_name
+        if name in COMPONENT_KINDS and (reference := parse_class_reference(value)):
+            return reference.name
         if isinstance(value, str):
             value = value.strip()
             if name not in TEXT_SETTINGS and name not in self.user_fields:
                 value = VALUE_ALIASES.get(value.lower(), value.lower())
-        if name == "model":
-            check_model_name(value)
+        if name in COMPONENT_KINDS:
+            check_component_name(name, value := None if value == "none" else value)
         if name == "beta" and not isinstance(value, list | tuple):
             value = [value]
         if isinstance(value, bool) and self.fields[name].annotation not in (bool, bool | None):
@@ -140,7 +153,7 @@ def _resolve_path(name: str, value: str, base_directory: Path) -> str:
 
 
 def split_overrides(arguments: list[str]) -> dict[str, Any]:
-    """Split `--set KEY=VALUE` arguments. Which keys are valid depends on `model`."""
+    """Split `--set KEY=VALUE` arguments. Which keys are valid depends on the components."""
     overrides = {}
     for argument in arguments:
         key, separator, text = argument.partition("=")
@@ -150,7 +163,7 @@ def split_overrides(arguments: list[str]) -> dict[str, Any]:
             name = normalize_key(key)
             if name == "beta" and not text.lstrip().startswith("["):
                 text = f"[{text}]"
-            is_text = name in (*TEXT_SETTINGS, "model") and text != "null"
+            is_text = name in (*TEXT_SETTINGS, *COMPONENT_KINDS) and text != "null"
             overrides[name] = text if is_text else parse_yaml(text, name)
         except InputError as error:
             raise InputError(f"--set {error}") from None
@@ -160,11 +173,10 @@ def split_overrides(arguments: list[str]) -> dict[str, Any]:
 def parse_settings(arguments: list[str]) -> tuple[Settings, dict[str, Any]]:
     """Return the run that `--set` arguments describe, and their parsed values."""
     raw_values = split_overrides(arguments)
-    parser = SettingParser(Path.cwd()).add_geometries([raw_values.get("model")])
+    parser = SettingParser(Path.cwd()).add_components({k: [v] for k, v in raw_values.items()})
     values = parser.parse_overrides(raw_values)
-    file = next(map(asdict, parser.geometry_files.values()), None)
     defaults = parser.get_model_defaults([values["model"]] if "model" in values else [])
-    return Settings(**defaults | values | {GEOMETRY_FILE_KEY: file}), values
+    return Settings(**attach_files(defaults | values, parser.component_files)), values
 
 
 def format_value(value: Any) -> str:

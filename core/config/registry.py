@@ -1,4 +1,4 @@
-"""The registries of geometries and feature groups, with the settings that each one adds.
+"""The registries of components, with the settings that each one adds.
 
 An entry names its class by import path, so that settings are validated without importing PyTorch.
 """
@@ -37,15 +37,20 @@ class GeometryTraits:
     def is_trained(self) -> bool:
         return self.episode_type is not None
 
+    @property
+    def containment_scale(self) -> str:
+        """Geometries' hierarchy scores are comparable only if this is equal."""
+        raise NotImplementedError
+
 
 @dataclass(frozen=True, kw_only=True)
-class GeometrySpec(GeometryTraits):
+class ComponentSpec:
     name: str
-    """The value of the `model` setting that selects it."""
+    """The value of `model`, `strategy` or `extra_loss` that selects it."""
     implementation: type | str
-    """A `core.geometry.protocol.Geometry`, or its import path."""
+    """A class with that kind's protocol, or its import path."""
     settings: type[SettingsModel] = SettingsModel
-    """The settings that only this geometry reads. Each needs a default."""
+    """The settings that only this component reads. Each needs a default."""
 
     def __post_init__(self) -> None:
         if required := [
@@ -56,6 +61,13 @@ class GeometrySpec(GeometryTraits):
     @property
     def setting_names(self) -> list[str]:
         return [*self.settings.model_fields]
+
+
+@dataclass(frozen=True, kw_only=True)
+class GeometrySpec(ComponentSpec, GeometryTraits):
+    @property
+    def containment_scale(self) -> str:
+        return self.name
 
 
 @dataclass(frozen=True)
@@ -139,6 +151,14 @@ GEOMETRIES = Registry(
         name="bert_nn", implementation="core.geometry.vectors:BertNnGeometry", episode_type=None
     ),
 )
+
+STRATEGIES = Registry(
+    ComponentSpec(name="random", implementation="core.training.strategies:RandomStrategy"),
+    ComponentSpec(name="neighbors", implementation="core.training.strategies:NeighborStrategy"),
+)
+
+EXTRA_LOSSES = Registry[ComponentSpec]()
+"""For plugins. The built-in terms are part of every region geometry's loss."""
 
 ALL_INVENTORIES = ("training", "taxonomy", "terms")
 FEATURE_GROUPS = Registry(

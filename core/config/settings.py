@@ -14,11 +14,12 @@ from core.config.annotations import (
     AppliesIf,
     SettingTag,
 )
+from core.config.components import COMPONENT_KINDS, FILE_KEYS, ComponentFile, GeometryFile
 from core.config.data_settings import INPUT_PATH, DataSettings, get_term_defaults
-from core.config.geometry_file import GEOMETRY_FILE_KEY, GeometryFile
 from core.config.registry import (
     FEATURE_GROUPS,
     GEOMETRIES,
+    ComponentSpec,
     FeatureGroupSpec,
     GeometrySpec,
     list_feature_flags,
@@ -26,6 +27,7 @@ from core.config.registry import (
 from core.utils.errors import InputError, RunError, suggest_name
 
 Threshold = Annotated[float, Field(gt=0, lt=1)]
+COMPONENT = (SettingTag.CROSS_CHECKED, SettingTag.SWITCH)
 
 
 class Settings(DataSettings):
@@ -52,7 +54,7 @@ class Settings(DataSettings):
     ] = 0
     """0 freezes the encoder, k fine-tunes its top k layers, `all` fine-tunes its embeddings too."""
 
-    model: Annotated[str, SettingTag.CROSS_CHECKED, SettingTag.SWITCH] = "protobox"
+    model: Annotated[str, *COMPONENT] = "protobox"
     """The geometry: boxes, cones, Gaussians, one of the thesis's two vector
     baselines, or your own as `FILE.py:Class`."""
     box_dim: Annotated[int, IF_CONTAINMENT] = Field(8, ge=1, le=1024)
@@ -64,19 +66,20 @@ class Settings(DataSettings):
     )
     """On the head's hidden layer."""
 
-    strategy: Annotated[Literal["random", "neighbors"], IF_SENSE_EPISODES] = "random"
-    """Fills an episode at random (S_r), or with the targets' children and siblings first (S_n)."""
+    strategy: Annotated[str, *COMPONENT, IF_SENSE_EPISODES] = "random"
+    """Chooses at least half of a target's negatives: at random (S_r), its own children and siblings
+    first (S_n), or by your own class."""
     rivals: Annotated[bool, IF_SENSE_EPISODES] = True
-    """After the targets' parents, an episode takes the other senses of their lemmas."""
+    """Compare a target with the other senses of its lemmas, whatever the strategy."""
     n_c: Annotated[int, IF_SENSE_EPISODES] = Field(256, ge=2, le=16384)
-    """Senses per episode."""
+    """The number of senses that each target is compared with, itself and its ancestors included."""
     n_s: Annotated[int, IF_TRAINED] = Field(2, ge=1, le=1000)
     """Support examples per sense, at most."""
     n_q: Annotated[int, IF_TRAINED] = Field(2, ge=1, le=1000)
     """Query examples per target, at most. `metricwsd` divides them among a lemma's senses, rounding
     up."""
     targets_per_episode: Annotated[int, IF_TRAINED] = Field(64, ge=1, le=4096)
-    """1 is the thesis. At most half of `n_c` are used, to leave room for their parents."""
+    """Targets in one training step, each with its own `n_c` senses. 1 is the thesis."""
 
     negative_weight: Annotated[float | None, IF_CONTAINMENT] = Field(1.0, gt=0)
     """Weight of the mean negative loss relative to the mean positive one. `null` is the thesis's
@@ -85,6 +88,8 @@ class Settings(DataSettings):
     """Weight of a softmax loss for the query's parent. Its own sense and descendants are masked."""
     sense_weight: Annotated[float, IF_CONTAINMENT] = Field(0.1, ge=0)
     """Weight of a softmax loss for the query's own sense."""
+    extra_loss: Annotated[str | None, *COMPONENT, IF_CONTAINMENT] = None
+    """Your own term, which is added to the geometry's loss."""
     epochs: Annotated[int, IF_TRAINED] = Field(20, ge=1, le=10_000)
     """An epoch makes each training sense the target once; for `metricwsd`, each ambiguous lemma."""
     eval_every: Annotated[int, IF_TRAINED] = Field(1, ge=1)
@@ -121,7 +126,9 @@ class Settings(DataSettings):
     """Train again on train and dev together, for the selected number of epochs, before testing."""
 
     geometry_file: GeometryFile | None = None
-    """Not a setting: the user's geometry that `model` names."""
+    strategy_file: ComponentFile | None = None
+    extra_loss_file: ComponentFile | None = None
+    """Not settings: the user's files that `model`, `strategy` and `extra_loss` name."""
 
     if TYPE_CHECKING:
 
@@ -130,9 +137,9 @@ class Settings(DataSettings):
     @model_validator(mode="before")
     @classmethod
     def _add_component_settings(cls, values: dict[str, Any]) -> dict[str, Any]:
-        """The settings of a user's geometry are validated by its class, when that is loaded."""
-        fields, file = _get_component_fields(), values.get(GEOMETRY_FILE_KEY)
-        user_defaults = file["defaults"] if file else {}
+        """The settings of a user's component are validated by its class, when that is loaded."""
+        fields, files = _get_component_fields(), filter(None, map(values.get, FILE_KEYS))
+        user_defaults = {name: v for file in files for name, v in file["defaults"].items()}
         for name in values.keys() - cls.model_fields.keys() - fields.keys() - user_defaults.keys():
             check_setting_name(name, get_setting_fields())
         component_values = {
@@ -146,8 +153,8 @@ class Settings(DataSettings):
 
     @model_validator(mode="after")
     def _check_consistency(self) -> Self:
-        if not (self.geometry_file and self.geometry_file.name == self.model):
-            check_model_name(self.model)
+        for setting in COMPONENT_KINDS.keys() - self.component_files.keys():
+            check_component_name(setting, getattr(self, setting))
         if self.train_layers and not self.geometry_spec.is_trained:
             raise InputError(f"train_layers: must be 0, because {self.model} is not trained.")
         if self.uses_documents and self.inventory_kind == "terms":
@@ -161,9 +168,22 @@ class Settings(DataSettings):
         return file if file and file.name == self.model else GEOMETRIES[self.model]
 
     @property
-    def geometry_fingerprint(self) -> str | None:
-        """The hash of the user's geometry file."""
-        return self.geometry_file.fingerprint if self.geometry_file else None
+    def component_files(self) -> dict[str, ComponentFile]:
+        """The user's, by the setting that names each."""
+        return {
+            setting: file
+            for setting, kind in COMPONENT_KINDS.items()
+            if (file := getattr(self, kind.file_key)) and file.name == getattr(self, setting)
+        }
+
+    @property
+    def component_fingerprints(self) -> dict[str, str]:
+        """The hashes of the user's files, by `SETTING.fingerprint`."""
+        return {f"{name}.fingerprint": f.fingerprint for name, f in self.component_files.items()}
+
+    def get_component_spec(self, setting: str) -> ComponentSpec | ComponentFile:
+        registry = COMPONENT_KINDS[setting].registry
+        return self.component_files.get(setting) or registry[getattr(self, setting)]
 
     @property
     def feature_group_specs(self) -> list[FeatureGroupSpec]:
@@ -185,9 +205,13 @@ class Settings(DataSettings):
 
     def is_applicable(self, name: str) -> bool:
         """Return whether changing the setting `name` could change this run."""
-        if name != GEOMETRY_FILE_KEY and (field := type(self).model_fields.get(name)):
+        if name not in FILE_KEYS and (field := type(self).model_fields.get(name)):
             return all(m.condition(self) for m in field.metadata if isinstance(m, AppliesIf))
-        return name in self.geometry_spec.setting_names or any(
+        return any(
+            name in self.get_component_spec(setting).setting_names and self.is_applicable(setting)
+            for setting in COMPONENT_KINDS
+            if getattr(self, setting)
+        ) or any(
             spec.flag and spec.flag.name == name and self._can_use(spec)
             for spec in FEATURE_GROUPS.values()
         )
@@ -201,9 +225,7 @@ class Settings(DataSettings):
         return spec.flag is None or self.rule != "thesis"
 
     def to_json(self) -> dict[str, Any]:
-        return self.model_dump(
-            mode="json", exclude=None if self.geometry_file else {GEOMETRY_FILE_KEY}
-        )
+        return self.model_dump(mode="json", exclude={k for k in FILE_KEYS if not getattr(self, k)})
 
     def to_applicable_json(self) -> dict[str, Any]:
         return {name: value for name, value in self.to_json().items() if self.is_applicable(name)}
@@ -211,7 +233,8 @@ class Settings(DataSettings):
 
 def _get_component_fields() -> dict[str, FieldInfo]:
     """Components may share a setting only if they declare it identically."""
-    declared = [item for spec in GEOMETRIES.values() for item in spec.settings.model_fields.items()]
+    specs = (spec for kind in COMPONENT_KINDS.values() for spec in kind.registry.values())
+    declared = [item for spec in specs for item in spec.settings.model_fields.items()]
     fields: dict[str, FieldInfo] = {}
     for name, field in declared + [(flag.name, flag.field) for flag in list_feature_flags()]:
         if name in Settings.model_fields or (name in fields and repr(fields[name]) != repr(field)):
@@ -222,7 +245,7 @@ def _get_component_fields() -> dict[str, FieldInfo]:
 
 def get_setting_fields() -> dict[str, FieldInfo]:
     """Return every setting, including those of the registered components."""
-    fields = {k: field for k, field in Settings.model_fields.items() if k != GEOMETRY_FILE_KEY}
+    fields = {k: field for k, field in Settings.model_fields.items() if k not in FILE_KEYS}
     return fields | _get_component_fields()
 
 
@@ -243,11 +266,14 @@ def get_type_adapter(field: FieldInfo) -> TypeAdapter[Any]:
     return TypeAdapter(annotation, config=config)
 
 
-def check_model_name(value: Any) -> None:
-    if str(value) not in GEOMETRIES:
+def check_component_name(setting: str, value: Any) -> None:
+    registry = COMPONENT_KINDS[setting].registry
+    is_optional = Settings.model_fields[setting].default is None
+    if str(value) not in registry and not (is_optional and value is None):
+        names = ", ".join(["null"] * is_optional + [*registry])
         raise InputError(
-            f"model: got {value!r}, but it should be one of {', '.join(GEOMETRIES)}, "
-            "FILE.py:Class, or a geometry of an installed plugin."
+            f"{setting}: got {value!r}, but it should be one of {names}, FILE.py:Class, or a name "
+            "from an installed plugin."
         )
 
 

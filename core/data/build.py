@@ -9,6 +9,7 @@ from core.data.dataset import Dataset
 from core.data.examples import Example
 from core.data.indexing import index_examples
 from core.data.lexicon import Lexicon
+from core.data.semcor import get_semcor_cache_path
 from core.data.sources import LabelledExamples, hash_source, read_source, resolve_labels
 from core.data.subsets import SubsetBuilder
 from core.data.taxonomy import Taxonomy
@@ -42,6 +43,15 @@ def load_dataset(settings: DataSettings, merged_splits: tuple[str, ...] = ()) ->
         path, lambda: build_dataset(settings, merged_splits).to_archive()
     )
     return Dataset.from_archive(archive)
+
+
+def needs_download(settings: DataSettings) -> bool:
+    """Return whether building the data set might download a corpus."""
+    sources = set(map(settings.get_source, SPLITS))
+    paths = [get_wordnet_cache_path()] * (not settings.taxonomy)
+    paths += [get_semcor_cache_path()] * (SEMCOR in sources)
+    lacks_framework = not settings.wsdeval and not sources.isdisjoint(FRAMEWORK_SETS)
+    return lacks_framework or not all(path.exists() for path in paths)
 
 
 def check_wordnet_inputs(settings: DataSettings) -> None:

@@ -1,6 +1,7 @@
 """SemCor, as NLTK distributes it."""
 
 from importlib.resources.abc import Traversable
+from pathlib import Path
 
 from defusedxml import ElementTree
 
@@ -11,9 +12,13 @@ from core.utils import cache
 from core.utils.archive import ArrayArchive
 
 
+def get_semcor_cache_path() -> Path:
+    return cache.get_entry_path("corpora", "semcor")
+
+
 def read_semcor() -> list[Example]:
     archive = cache.read_or_build_entry(
-        cache.get_entry_path("corpora", "semcor"), lambda: index_semcor(fetch_nltk_corpus("semcor"))
+        get_semcor_cache_path(), lambda: index_semcor(fetch_nltk_corpus("semcor"))
     )
     return [
         Example(name, f"SemCor {name}", document, text, start, end, lemma, keys, pos=pos)

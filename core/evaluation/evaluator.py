@@ -13,8 +13,9 @@ from core.evaluation.cross_fitting import predict_out_of_fold
 from core.evaluation.examples import select_examples
 from core.evaluation.hierarchy import PairContainments
 from core.evaluation.intervals import Ratios, compute_confidence_intervals, compute_values
-from core.evaluation.items import EvaluationItems, HierarchyPairs
+from core.evaluation.items import EvaluationItems
 from core.evaluation.metric import CalibrationMetric, HierarchyMetric, Metrics, TaskMetric
+from core.evaluation.pairs import HierarchyPairs
 from core.evaluation.registry import (
     GEOMETRY_VARIANT,
     METRICS,
@@ -185,7 +186,10 @@ def compute_hierarchy_metrics(
 
     forward, backward = compute_containments(pairs.hypernym_pairs)
     non_hypernym, _ = compute_containments(pairs.non_hypernym_pairs)
-    containments = PairContainments(hypernym=forward, reversed=backward, non_hypernym=non_hypernym)
+    sibling, _ = compute_containments(pairs.sibling_pairs)
+    containments = PairContainments(
+        hypernym=forward, reversed=backward, non_hypernym=non_hypernym, sibling=sibling
+    )
     return {
         name: value
         for name, metric in METRICS.items()

@@ -21,6 +21,8 @@ class PairContainments:
     """P(descendant | ancestor) of the same pairs."""
     non_hypernym: "Tensor"
     """P(y | x) for a fixed sample of pairs in which y is not x or an ancestor of x."""
+    sibling: "Tensor"
+    """P(y | x) for a fixed sample of pairs with a common parent, as large as `hypernym`."""
 
 
 def _compute_mean(values: "Tensor") -> float:
@@ -39,9 +41,19 @@ def compute_false_containment(containments: PairContainments) -> float | None:
 
 def compute_average_precision(containments: PairContainments) -> float | None:
     """Rank the hypernym pairs against all the others. It needs no threshold and no constraint."""
-    if not len(containments.hypernym):
+    return _rank_positives(containments.hypernym, containments.reversed, containments.non_hypernym)
+
+
+def compute_sibling_average_precision(containments: PairContainments) -> float | None:
+    """Rank the hypernym pairs against as many pairs of siblings, so chance is 0.5."""
+    groups = containments.hypernym, containments.sibling
+    return _rank_positives(*groups) if len(containments.sibling) else None
+
+
+def _rank_positives(*groups: "Tensor") -> float | None:
+    """Return the average precision of the first group among all."""
+    if not len(groups[0]):
         return None
-    groups = containments.hypernym, containments.reversed, containments.non_hypernym
     values = np.concatenate([group.cpu().numpy() for group in groups])
     positives = np.sort(values[: len(groups[0])])
     # For each hypernym pair, the counts of hypernym pairs and of all pairs that rank as high.
@@ -70,5 +82,12 @@ METRICS = (
         direction="maximize",
         item_kind="hierarchy_pairs",
         compute_value=compute_average_precision,
+    ),
+    HierarchyMetric(
+        name="hierarchy/sibling_average_precision",
+        title="sibling AP",
+        direction="maximize",
+        item_kind="sibling_pairs",
+        compute_value=compute_sibling_average_precision,
     ),
 )

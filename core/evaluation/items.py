@@ -10,6 +10,7 @@ from core.config.settings import Settings
 from core.data.dataset import Dataset
 from core.data.inventory import Inventory
 from core.data.taxonomy import build_incidence_matrix
+from core.evaluation.pairs import HierarchyPairs
 from core.evaluation.registry import get_metric
 from core.inference.calibration.labels import GoldLabels
 from core.inference.candidates import find_sense_candidates
@@ -19,7 +20,6 @@ from core.utils.errors import InputError
 MAX_RARE_COUNT = 10
 MAX_DEV_HYPERNYM_ITEMS = 2000
 """Dev's are sampled, because each is compared with every sense after every epoch."""
-MAX_NON_HYPERNYM_PAIRS = 10_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,46 +105,6 @@ def _build_gold_matrices(
     )
 
 
-@dataclass(frozen=True, kw_only=True)
-class HierarchyPairs:
-    """Pairs of a split's senses, which are numbered up to `sense_count`. The inventory's follow."""
-
-    sense_count: int
-    sense_indices: Array
-    """[row of the split]"""
-    hypernym_pairs: Array
-    """[pair, (descendant, ancestor)]"""
-    non_hypernym_pairs: Array
-    """[pair, (sense, a sense that is not its ancestor)]"""
-
-    @staticmethod
-    def from_dataset(dataset: Dataset, inventory: Inventory, split: str) -> "HierarchyPairs":
-        """Held-out terms are all leaves, so they are paired with the training senses instead."""
-        senses, indices = np.unique(dataset.sense_ids[dataset.get_rows(split)], return_inverse=True)
-        paired_senses, paired_indices = senses, np.arange(len(senses))
-        if inventory.kind == "terms" and split != "train":
-            sense_ids = inventory.find_sense_ids(dataset, np.arange(len(dataset.taxonomy)))
-            paired_senses = np.flatnonzero(sense_ids >= 0)
-            paired_indices = len(senses) + sense_ids[paired_senses]
-        descendants, ancestors = dataset.taxonomy.ancestor_matrix[senses][
-            :, paired_senses
-        ].nonzero()
-        pair_count = len(senses) * len(paired_senses)
-        sample_size = min(pair_count, MAX_NON_HYPERNYM_PAIRS)
-        sample = np.random.default_rng(0).choice(pair_count, sample_size, replace=False)
-        non_hypernym = np.setdiff1d(
-            sample, descendants.astype(np.int64) * len(paired_senses) + ancestors
-        )
-        rows, columns = np.divmod(non_hypernym, max(len(paired_senses), 1))
-        pairs = np.column_stack([descendants, paired_indices[ancestors]])
-        return HierarchyPairs(
-            sense_count=len(senses),
-            sense_indices=indices,
-            hypernym_pairs=pairs[pairs[:, 0] != pairs[:, 1]],
-            non_hypernym_pairs=np.column_stack([rows, paired_indices[columns]]),
-        )
-
-
 def count_items(dataset: Dataset, splits: tuple[str, ...] = SPLITS) -> dict[str, dict[str, int]]:
     inventory = Inventory.from_dataset(dataset, dataset.get_rows("train"))
     counts = {}
@@ -160,6 +120,7 @@ def count_items(dataset: Dataset, splits: tuple[str, ...] = SPLITS) -> dict[str,
             "new_sense_new": int(items.labels.is_new.sum()),
             "hypernym": int(items.is_hypernym_item.sum()),
             "hierarchy_pairs": len(pairs.hypernym_pairs),
+            "sibling_pairs": len(pairs.sibling_pairs),
         }
     return counts
 

@@ -18,7 +18,14 @@ Metrics = dict[str, float]
 Ratio = tuple[Array, Array]
 """Each example's term of a metric's numerator and of its denominator."""
 ItemKind = Literal[
-    "examples", "wsd", "wsd_rare", "new_sense", "new_sense_new", "hypernym", "hierarchy_pairs"
+    "examples",
+    "wsd",
+    "wsd_rare",
+    "new_sense",
+    "new_sense_new",
+    "hypernym",
+    "hierarchy_pairs",
+    "sibling_pairs",
 ]
 """Keys of `count_items`."""
 

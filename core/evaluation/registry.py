@@ -19,6 +19,7 @@ METRICS = Registry[Metric](
 HIERARCHY_SCORE = "dev/hierarchy/score"
 FALSE_CONTAINMENT = "dev/hierarchy/false_containment"
 AVERAGE_PRECISION = "dev/hierarchy/average_precision"
+SIBLING_AVERAGE_PRECISION = "dev/hierarchy/sibling_average_precision"
 SCALE_DEPENDENT_METRICS = tuple(
     f"{split}/hierarchy/{name}"
     for split in ("dev", "test")
@@ -26,6 +27,7 @@ SCALE_DEPENDENT_METRICS = tuple(
 )
 """Means of containment, which each geometry defines on its own scale."""
 PARAMETER_COUNT = "model/parameters_per_sense"
+STEPS_PER_EPOCH, STRATEGY_SHARE = "episode/steps_per_epoch", "episode/strategy_share"
 WSD_ACCURACY = "dev/wsd/accuracy"
 THESIS_VARIANT, GEOMETRY_VARIANT = "thesis_rule", "geometry"
 

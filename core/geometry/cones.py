@@ -30,10 +30,20 @@ class ConeGeometry(RegionGeometry):
 
     def compute_log_containment(self, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
         cosines = (_get_directions(x) * _get_directions(y)).sum(-1)
-        return self._compute_from_cosines(x, y, cosines)
+        return self._compute_from_polar(self._compute_radii(x), self._compute_radii(y), cosines)
 
     def compute_pairwise_log_containment(self, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
-        return self._compute_from_cosines(x[:, None], y, _get_directions(x) @ _get_directions(y).T)
+        cosines = _get_directions(x) @ _get_directions(y).T
+        return self._compute_from_polar(
+            self._compute_radii(x)[:, None], self._compute_radii(y), cosines
+        )
+
+    def compute_indexed_log_containment(
+        self, x: Tensor, y: Tensor, indices: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        cosines = (_get_directions(x) @ _get_directions(y).T).gather(1, indices)
+        y_radii = self._compute_radii(y).expand(len(x), -1).gather(1, indices)
+        return self._compute_from_polar(self._compute_radii(x)[:, None], y_radii, cosines)
 
     def compute_log_volume(self, embeddings: Tensor) -> Tensor:
         """Every cone's volume is infinite, so cones are compared by sin ψ."""
@@ -61,11 +71,12 @@ class ConeGeometry(RegionGeometry):
     def _compute_aperture_sines(self, radii: Tensor) -> Tensor:
         return 2 * self.settings.cone_aperture / radii.sinh()
 
-    def _compute_from_cosines(self, x: Tensor, y: Tensor, cosines: Tensor) -> tuple[Tensor, Tensor]:
+    def _compute_from_polar(
+        self, x_radii: Tensor, y_radii: Tensor, cosines: Tensor
+    ) -> tuple[Tensor, Tensor]:
         """`cosines` are of the angles between x and y at the origin."""
-        versines = (1 - cosines).to(x.dtype)
+        versines = (1 - cosines).to(x_radii.dtype)
         sines = (versines * (2 - versines)).clamp(min=1e-16).sqrt()
-        x_radii, y_radii = self._compute_radii(x), self._compute_radii(y)
         sinh_gaps = (x_radii - y_radii).sinh()
 
         def compute_log_p(radii: Tensor, apex_radii: Tensor, sinh_gaps: Tensor) -> Tensor:

@@ -1,10 +1,14 @@
-"""The training losses, over an episode's [query, prototype] scores."""
+"""The terms of the training loss, and the labels and embeddings of a step that they read."""
 
-from typing import NamedTuple
+from abc import abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Protocol
 
 from torch import Tensor
 
 from core.config.settings import Settings
+from core.data.taxonomy import Taxonomy
 from core.geometry.log_space import compute_log_harmonic_mean, log1mexp
 
 MASKED_LOGIT = -1e9
@@ -13,8 +17,13 @@ REVERSE_CONTAINMENT_WEIGHT = 0.5
 
 
 class EpisodeLabels(NamedTuple):
-    """Each is a boolean [query, prototype] that describes the prototype."""
+    """Each `is_...` is a boolean [query, prototype] that describes the prototype."""
 
+    query_senses: Tensor
+    prototype_senses: Tensor
+    """Both are sense ids."""
+    compared_indices: Tensor
+    """[query, slot]: the prototypes that `n_c` and the strategy gave it, padded with -1."""
     is_same_lemma: Tensor
     """All true in a sense episode, whose prototypes pool a sense's lemmas."""
     is_own_class: Tensor
@@ -22,47 +31,96 @@ class EpisodeLabels(NamedTuple):
     is_self_or_ancestor: Tensor
     is_self_or_descendant: Tensor
 
+    @property
+    def is_compared(self) -> Tensor:
+        """A loss should ignore the other pairs: those prototypes are there for other queries."""
+        query_count, prototype_count = self.is_parent.shape
+        mask = self.is_parent.new_zeros(query_count, prototype_count + 1)
+        return mask.scatter_(1, self.compared_indices + 1, True)[:, 1:]
 
-def compute_containment_loss(
-    log_containment: Tensor, log_reverse: Tensor, labels: EpisodeLabels, settings: Settings
-) -> Tensor:
-    """`log_containment` is log P(prototype | query), and `log_reverse` log P(query | prototype)."""
-    loss = _compute_binary_cross_entropy(
-        log_containment, labels.is_self_or_ancestor, settings.negative_weight
-    )
-    if settings.parent_weight:
-        # Masking the query's own sense and its descendants simulates a new sense.
-        logits = log_containment + REVERSE_CONTAINMENT_WEIGHT * log_reverse
-        parent_loss = compute_softmax_loss(logits, labels.is_parent, ~labels.is_self_or_descendant)
-        loss = loss + settings.parent_weight * parent_loss
-    if settings.sense_weight:
-        logits = compute_log_harmonic_mean(log_containment, log_reverse)
-        sense_loss = compute_softmax_loss(logits, labels.is_own_class)
-        loss = loss + settings.sense_weight * sense_loss
-    return loss
+    def select_compared(self, mask: Tensor) -> Tensor:
+        """Reduce a boolean [query, prototype] to [query, slot]. Padding is false."""
+        return mask.gather(1, self.compared_indices.clamp(min=0)) & (self.compared_indices >= 0)
 
 
-def _compute_binary_cross_entropy(
-    log_p: Tensor, is_positive: Tensor, negative_weight: float | None
-) -> Tensor:
-    positive_weights = is_positive.to(log_p.dtype)
-    negative_weights = 1 - positive_weights
-    positive_loss = -(log_p * positive_weights).sum()
-    negative_loss = -(log1mexp(log_p) * negative_weights).sum()
-    if negative_weight is None:
-        return (positive_loss + negative_loss) / log_p.numel()  # Equation 3.6.
-    positive_count, negative_count = (
-        w.sum().clamp(min=1) for w in (positive_weights, negative_weights)
-    )
-    return positive_loss / positive_count + negative_weight * negative_loss / negative_count
+@dataclass(frozen=True)
+class EmbeddedEpisode:
+    geometry: Any
+    """The run's `RegionGeometry`."""
+    queries: Tensor
+    prototypes: Tensor
+    """Both have one embedding per row, with gradients."""
+    labels: EpisodeLabels
+
+    @cached_property
+    def log_containments(self) -> tuple[Tensor, Tensor]:
+        """log P(prototype | query) and log P(query | prototype), as [query, slot]."""
+        indices = self.labels.compared_indices.clamp(min=0)
+        return self.geometry.compute_indexed_log_containment(self.queries, self.prototypes, indices)
 
 
-def compute_softmax_loss(
-    logits: Tensor, is_correct: Tensor, is_candidate: Tensor | None = None
-) -> Tensor:
+class LossTerm(Protocol):
+    settings: Settings
+    graph: Taxonomy | None
+    """The sense graph, which the labels' sense ids index. Only an `extra_loss` is given it."""
+
+    def __init__(self, settings: Settings, graph: Taxonomy | None = None) -> None:
+        self.settings, self.graph = settings, graph
+
+    @abstractmethod
+    def compute_loss(self, episode: EmbeddedEpisode) -> Tensor:
+        """Return a scalar, with its weight applied."""
+
+
+class ContainmentLoss(LossTerm):
+    """Binary cross-entropy of P(prototype | query), which is 1 for its own sense or an ancestor."""
+
+    def compute_loss(self, episode: EmbeddedEpisode) -> Tensor:
+        (log_p, _), labels = episode.log_containments, episode.labels
+        is_positive = labels.select_compared(labels.is_self_or_ancestor).to(log_p.dtype)
+        is_negative = (labels.compared_indices >= 0).to(log_p.dtype) - is_positive
+        positive_loss = -(log_p * is_positive).sum()
+        negative_loss = -(log1mexp(log_p) * is_negative).sum()
+        positive_count, negative_count = is_positive.sum(), is_negative.sum()
+        if (weight := self.settings.negative_weight) is None:  # Equation 3.6.
+            return (positive_loss + negative_loss) / (positive_count + negative_count)
+        positive_loss = positive_loss / positive_count.clamp(min=1)
+        return positive_loss + weight * negative_loss / negative_count.clamp(min=1)
+
+
+class ParentLoss(LossTerm):
+    """A softmax for the parent. Masking the query's sense and descendants simulates a new sense."""
+
+    def compute_loss(self, episode: EmbeddedEpisode) -> Tensor:
+        (log_p, log_reverse), labels = episode.log_containments, episode.labels
+        return self.settings.parent_weight * compute_softmax_loss(
+            log_p + REVERSE_CONTAINMENT_WEIGHT * log_reverse,
+            labels.select_compared(labels.is_parent),
+            labels.select_compared(~labels.is_self_or_descendant),
+        )
+
+
+class SenseLoss(LossTerm):
+    """A softmax for the query's own sense, by the harmonic mean of the two containments."""
+
+    def compute_loss(self, episode: EmbeddedEpisode) -> Tensor:
+        labels = episode.labels
+        return self.settings.sense_weight * compute_softmax_loss(
+            compute_log_harmonic_mean(*episode.log_containments),
+            labels.select_compared(labels.is_own_class),
+            labels.compared_indices >= 0,
+        )
+
+
+def list_region_loss_terms(settings: Settings) -> list[LossTerm]:
+    terms: list[LossTerm] = [ContainmentLoss(settings)]
+    terms += [ParentLoss(settings)] if settings.parent_weight else []
+    return terms + ([SenseLoss(settings)] if settings.sense_weight else [])
+
+
+def compute_softmax_loss(logits: Tensor, is_correct: Tensor, is_candidate: Tensor) -> Tensor:
     """Return the mean cross-entropy over the candidate columns, of rows with a correct column."""
-    if is_candidate is not None:
-        logits = logits.where(is_candidate, MASKED_LOGIT)
+    logits = logits.where(is_candidate, MASKED_LOGIT)
     # For any correct column, this difference is log P(correct). log_softmax is one fused kernel.
     correct_logits = logits.where(is_correct, MASKED_LOGIT)
     columns = correct_logits.argmax(1, keepdim=True)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from core.encoding.head import Head
 from core.geometry.log_space import compute_log_difference, compute_log_harmonic_mean
-from core.geometry.losses import EpisodeLabels, compute_containment_loss
+from core.geometry.losses import EmbeddedEpisode, EpisodeLabels, list_region_loss_terms
 from core.geometry.protocol import Geometry, Rankings
 
 MAX_BATCH_ELEMENTS = 1 << 22
@@ -25,6 +25,10 @@ class RegionGeometry(Geometry):
         super().__init_subclass__(**kwargs)
         for name, (owner, dependencies) in {
             "compute_pairwise_log_containment": (RegionGeometry, ["compute_log_containment"]),
+            "compute_indexed_log_containment": (
+                RegionGeometry,
+                ["compute_log_containment", "compute_pairwise_log_containment"],
+            ),
             "rank_hypernyms": (RegionGeometry, ["compute_log_containment", "compute_log_volume"]),
             "compute_pairwise_scores": (Geometry, ["compute_scores"]),
         }.items():
@@ -60,13 +64,21 @@ class RegionGeometry(Geometry):
         """Return `compute_log_containment` of all pairs, as [x, y]."""
         return self.compute_log_containment(x[:, None], y)
 
+    def compute_indexed_log_containment(
+        self, x: Tensor, y: Tensor, indices: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Return `compute_log_containment` of each x[i] with y[indices[i]], as [x, index]."""
+        forward, backward = self.compute_pairwise_log_containment(x, y)
+        return forward.gather(1, indices), backward.gather(1, indices)
+
     def create_head(self, encoder_width: int) -> Head:
         settings = self.settings
         return Head(encoder_width, self.get_embedding_width(), settings.hidden, settings.dropout)
 
     def compute_loss(self, queries: Tensor, prototypes: Tensor, labels: EpisodeLabels) -> Tensor:
-        log_containments = self.compute_pairwise_log_containment(queries, prototypes)
-        return compute_containment_loss(*log_containments, labels, self.settings)
+        episode = EmbeddedEpisode(self, queries, prototypes, labels)
+        terms = list_region_loss_terms(self.settings)
+        return torch.stack([term.compute_loss(episode) for term in terms]).sum()
 
     def compute_similarity(self, queries: Tensor, prototypes: Tensor) -> Tensor:
         """The harmonic mean of the two containments (equation 3.7)."""

@@ -21,7 +21,8 @@ class BertNnGeometry(Geometry):
     def compute_loss(self, queries: Tensor, prototypes: Tensor, labels: EpisodeLabels) -> Tensor:
         """A softmax over the senses of the query's lemma."""
         logits = queries @ prototypes.T
-        return compute_softmax_loss(logits, labels.is_own_class, labels.is_same_lemma)
+        is_candidate = labels.is_same_lemma & labels.is_compared
+        return compute_softmax_loss(logits, labels.is_own_class & is_candidate, is_candidate)
 
     def compute_similarity(self, queries: Tensor, prototypes: Tensor) -> Tensor:
         return (queries * prototypes).sum(-1).double()

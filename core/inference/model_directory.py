@@ -9,8 +9,8 @@ from typing import Any
 import safetensors.numpy
 from safetensors import SafetensorError
 
-from core.config.geometry_file import GEOMETRY_FILE_KEY, GeometryFile
-from core.config.geometry_loader import TRUST_HINT, read_geometry_source, trust_geometry
+from core.config.component_loader import TRUST_HINT, read_component_source, trust_component
+from core.config.components import GeometryFile, list_stored_files
 from core.config.settings import PATH_SETTINGS
 from core.encoding.pretrained import EncoderFiles, fetch_encoder_files
 from core.migrations import migrate_model
@@ -49,8 +49,7 @@ def write_model_directory(
     metadata = model.metadata | {"settings": settings | names}
     tensors = safetensors.numpy.save(model.arrays)
     texts = {"model.json": json.dumps(metadata | {"checksums": _hash_files(metadata, tensors)})}
-    if file := _get_geometry_file(model):
-        texts[file.file_name] = file.source
+    texts |= {file.file_name: file.source for file in list_stored_files(settings)}
     if key_file:
         texts[KEY_FILE_NAME] = key_file
     directory.parent.mkdir(parents=True, exist_ok=True)
@@ -84,7 +83,7 @@ def read_model_directory(
                 raise ValueError(f"the checksum of {name} does not match")
         # The user reviews the copy, so it must be what is executed.
         file = _get_geometry_file(model)
-        if file and read_geometry_source(directory / file.file_name) != file.source:
+        if file and read_component_source(directory / file.file_name) != file.source:
             raise ValueError(f"{file.file_name} differs from the file that it was trained with")
     except (ValueError, LookupError, TypeError, AttributeError, OSError, SafetensorError) as error:
         raise InputError(f"{directory}: the model is damaged ({error}). Export it again.") from None
@@ -93,15 +92,16 @@ def read_model_directory(
             raise InputError(
                 f"The model needs to execute {directory / file.file_name}. {TRUST_HINT}"
             )
-        trust_geometry(file)
+        trust_component(file)
     copy = directory / "encoder"
     name = str(copy) if copy.is_dir() else model.metadata["settings"]["encoder"]
     return model, _fetch_matching_encoder(name, model)
 
 
 def _get_geometry_file(model: ArrayArchive) -> GeometryFile | None:
-    data = model.metadata["settings"].get(GEOMETRY_FILE_KEY)
-    return GeometryFile(**data) if data else None
+    """Prediction executes no strategy or loss term, so only this file needs trust."""
+    files = list_stored_files(model.metadata["settings"])
+    return next((file for file in files if isinstance(file, GeometryFile)), None)
 
 
 def _hash_files(metadata: dict[str, Any], tensors: bytes) -> dict[str, str]:

@@ -3,26 +3,18 @@
 import torch
 from torch import Tensor, nn
 
-from core.config.geometry_file import GeometryFile
-from core.config.geometry_loader import get_settings_model, load_geometry_class
+from core.config.component_loader import create_component
 from core.config.settings import Settings
 from core.encoding.encoder import Encoder
 from core.geometry.protocol import Geometry
 from core.geometry.region import RegionGeometry
 from core.utils.arrays import Array, get_batch_slices
 from core.utils.errors import DivergenceError
-from core.utils.registry import resolve_class
 from core.utils.tensors import get_batch_size
 
 
 def create_geometry(settings: Settings) -> Geometry:
-    spec = settings.geometry_spec
-    if isinstance(spec, GeometryFile):
-        geometry_class = load_geometry_class(spec)
-        values = {name: getattr(settings, name) for name in spec.defaults}
-        validated = get_settings_model(geometry_class)(**values)
-        return geometry_class(settings.model_copy(update=dict(validated)))
-    geometry = resolve_class(spec.implementation)(settings)
+    spec, geometry = settings.geometry_spec, create_component(settings, "model")
     if spec.has_containment != isinstance(geometry, RegionGeometry):
         raise TypeError(f"{spec.name}: has_containment must be true exactly for a RegionGeometry.")
     return geometry

@@ -9,8 +9,9 @@ from torch import Tensor
 
 from core.data.dataset import Dataset
 from core.evaluation.evaluator import evaluate_test
-from core.evaluation.items import EvaluationItems, HierarchyPairs
+from core.evaluation.items import EvaluationItems
 from core.evaluation.metric import Metrics
+from core.evaluation.pairs import HierarchyPairs
 from core.inference.model import SenseModel
 from core.inference.queries import Queries
 from core.prediction.results import build_predictions

@@ -1,33 +1,24 @@
 """What every geometry must satisfy. Each check takes the settings that select the geometry."""
 
-from collections.abc import Callable
-
 import numpy as np
 import torch
 from torch import Tensor
 from torch.testing import assert_close
 
-from core.config.geometry_loader import describe_error
 from core.config.settings import Settings
-from core.evaluation.registry import list_dev_metrics
+from core.evaluation.registry import STEPS_PER_EPOCH, STRATEGY_SHARE, list_dev_metrics
 from core.geometry.losses import EpisodeLabels
 from core.geometry.protocol import Geometry
 from core.geometry.region import RegionGeometry
 from core.inference.model import SenseModel
 from core.inference.network import Network
+from core.testing.contracts import Check, assert_condition, require_checks
 from core.testing.synthetic import create_frozen_inputs
 from core.training.trainer import Trainer
-from core.utils.errors import InputError
 
-Check = Callable[[Settings], None]
 ENCODER_WIDTH = 16
 TOLERANCE = 1e-4
 """Between two implementations of one formula."""
-
-
-def _assert_condition(condition: object, message: str) -> None:
-    if not condition:
-        raise AssertionError(message)
 
 
 def _create_embeddings(settings: Settings, *counts: int) -> tuple[Geometry, list[Tensor]]:
@@ -44,23 +35,31 @@ def _create_regions(settings: Settings, *counts: int) -> tuple[RegionGeometry, l
     return geometry, embeddings
 
 
-def _check_loss(settings: Settings, output_scale: float) -> None:
-    """The episode has three senses in a chain. One query equals its prototype."""
+def _compute_loss(
+    settings: Settings, output_scale: float = 1, compared_indices: tuple[int, ...] = (0, 1, 2)
+) -> tuple[Tensor, Tensor]:
+    """Also return the head's output. The senses form a chain. One query equals its prototype."""
     torch.manual_seed(0)
     network = Network(settings, ENCODER_WIDTH, None).eval()
     outputs = (output_scale * network.head(torch.randn(8, ENCODER_WIDTH))).detach().requires_grad_()
     geometry, depths = network.geometry, torch.arange(3)
     embeddings = geometry.to_embeddings(outputs)
     prototypes = geometry.compute_prototypes(embeddings[:5], torch.tensor([0, 0, 1, 1, 2]), 3)
-    gaps = torch.tensor([2, 0, 1, 2])[:, None] - depths
-    labels = EpisodeLabels(torch.ones_like(gaps).bool(), gaps == 0, gaps == 1, gaps >= 0, gaps <= 0)
-    loss = geometry.compute_loss(embeddings[4:], prototypes, labels)
+    query_depths = torch.tensor([2, 0, 1, 2])
+    gaps, indices = query_depths[:, None] - depths, torch.tensor([compared_indices] * 4)
+    masks = torch.ones_like(gaps).bool(), gaps == 0, gaps == 1, gaps >= 0, gaps <= 0
+    labels = EpisodeLabels(query_depths, depths, indices, *masks)
+    return geometry.compute_loss(embeddings[4:], prototypes, labels), outputs
+
+
+def _check_loss(settings: Settings, output_scale: float) -> None:
+    loss, outputs = _compute_loss(settings, output_scale)
     context = f"with the head's output scaled by {output_scale:g}"
-    _assert_condition(
+    assert_condition(
         loss.shape == () and loss.isfinite(), f"the loss is not a finite scalar, {context}"
     )
     (gradient,) = torch.autograd.grad(loss, outputs)
-    _assert_condition(gradient.isfinite().all(), f"the loss's gradient is not finite, {context}")
+    assert_condition(gradient.isfinite().all(), f"the loss's gradient is not finite, {context}")
 
 
 def check_loss_and_gradients_are_finite(settings: Settings) -> None:
@@ -72,15 +71,24 @@ def check_extreme_embeddings_stay_finite(settings: Settings) -> None:
         _check_loss(settings, output_scale)
 
 
+def check_loss_reads_which_pairs_are_compared(settings: Settings) -> None:
+    (all_pairs, _), (fewer_pairs, _) = (_compute_loss(settings, 1, (0, x, 2)) for x in (1, -1))
+    assert_condition(
+        all_pairs != fewer_pairs,
+        "compute_loss ignores labels.is_compared, so n_c and strategy would not decide a query's "
+        "negatives",
+    )
+
+
 def check_prototypes_depend_only_on_their_examples(settings: Settings) -> None:
     geometry, (embeddings,) = _create_embeddings(settings, 6)
     segment_ids, order = torch.tensor([0, 1, 1, 3, 1, 3]), np.array([5, 2, 0, 4, 1, 3])
     prototypes = geometry.compute_prototypes(embeddings, segment_ids, 4)
-    _assert_condition(
+    assert_condition(
         prototypes.shape == (4, embeddings.shape[1]),
         f"compute_prototypes gives {prototypes.shape} for 4 segments",
     )
-    _assert_condition(
+    assert_condition(
         prototypes.isfinite().all(), "a prototype is not finite; segment 2 has no examples"
     )
     assert_close(prototypes[0], embeddings[0])
@@ -95,10 +103,10 @@ def check_scores_are_finite_and_row_by_row(settings: Settings) -> None:
         return {"similarity": geometry.compute_similarity(*pairs)} | geometry.compute_scores(*pairs)
 
     columns = compute_columns(7)
-    _assert_condition(columns["similarity"].dtype == torch.float64, "the similarity is not float64")
+    assert_condition(columns["similarity"].dtype == torch.float64, "the similarity is not float64")
     for name, values in columns.items():
-        _assert_condition(values.shape == (7,), f"{name} of 7 pairs has the shape {values.shape}")
-        _assert_condition(values.isfinite().all(), f"{name} is not finite")
+        assert_condition(values.shape == (7,), f"{name} of 7 pairs has the shape {values.shape}")
+        assert_condition(values.isfinite().all(), f"{name} is not finite")
     for count in (0, 2):
         assert_close(compute_columns(count), {name: v[:count] for name, v in columns.items()})
 
@@ -117,18 +125,18 @@ def check_rankings_are_distinct_indices_then_padding(settings: Settings) -> None
     for query_count, prototype_count in ((0, 5), (9, 2), (9, 40)):
         geometry, (queries, prototypes) = _create_embeddings(settings, query_count, prototype_count)
         rankings = geometry.rank_hypernyms(queries, prototypes, 4)
-        _assert_condition(
+        assert_condition(
             list(rankings) == expected_keys,
             f"rank_hypernyms has the keys {[*rankings]}, not {expected_keys}",
         )
         for ranked in rankings.values():
-            _assert_condition(
+            assert_condition(
                 ranked.shape == (query_count, 4),
                 f"rank_hypernyms gives {ranked.shape}, not [{query_count}, 4]",
             )
             for row in ranked.tolist():
                 indices = list(dict.fromkeys(i for i in row if 0 <= i < prototype_count))
-                _assert_condition(
+                assert_condition(
                     row == indices + [-1] * (4 - len(indices)),
                     f"rank_hypernyms gives {row}, not distinct indices followed by -1",
                 )
@@ -137,8 +145,8 @@ def check_rankings_are_distinct_indices_then_padding(settings: Settings) -> None
 def check_containment_is_a_probability(settings: Settings) -> None:
     geometry, (x, y) = _create_regions(settings, 9, 40)
     forward, backward = geometry.compute_log_containment(x[:, None], y)
-    _assert_condition(forward.shape == (9, 40), f"[9, 1] and [40] broadcast to {forward.shape}")
-    _assert_condition(max(forward.max(), backward.max()) <= 0, "a log probability is above 0")
+    assert_condition(forward.shape == (9, 40), f"[9, 1] and [40] broadcast to {forward.shape}")
+    assert_condition(max(forward.max(), backward.max()) <= 0, "a log probability is above 0")
     assert_close(geometry.compute_log_containment(y, x[:, None]), (backward, forward))
 
 
@@ -147,12 +155,17 @@ def check_overridden_methods_equal_the_defaults(settings: Settings) -> None:
     expected = RegionGeometry.compute_pairwise_log_containment(geometry, x, y)
     actual = geometry.compute_pairwise_log_containment(x, y)
     assert_close(actual, expected, atol=TOLERANCE, rtol=TOLERANCE)
+    indices = torch.randint(len(y), (len(x), 5))
+    actual = geometry.compute_indexed_log_containment(x, y, indices)
+    assert_close(
+        [*actual], [e.gather(1, indices) for e in expected], atol=TOLERANCE, rtol=TOLERANCE
+    )
     # Thresholds that some of these pairs pass.
     betas = expected[0].quantile(torch.tensor([0.8, 0.97])).exp().clamp(1e-30, 0.999)
     geometry.settings = geometry.settings.model_copy(update={"beta": tuple(betas.tolist())})
     rankings = RegionGeometry.rank_hypernyms(geometry, x, y, 4)
     has_hypernym = any((ranked >= 0).any() for ranked in rankings.values())
-    _assert_condition(has_hypernym, "no pair's containment exceeds 1e-30, so none is ranked")
+    assert_condition(has_hypernym, "no pair's containment exceeds 1e-30, so none is ranked")
     assert_close(geometry.rank_hypernyms(x, y, 4), rankings)
 
 
@@ -160,15 +173,15 @@ def check_plot_coordinates(settings: Settings) -> None:
     """Only a region with two dimensions needs an outline."""
     geometry, (embeddings,) = _create_regions(settings, 1)
     low, high = geometry.compute_bounds(embeddings[0])
-    _assert_condition(
+    assert_condition(
         low.shape == (settings.box_dim,),
         f"compute_bounds gives {low.shape}, not [{settings.box_dim}]",
     )
-    _assert_condition((low < high).all(), f"compute_bounds gives {low}, not below {high}")
+    assert_condition((low < high).all(), f"compute_bounds gives {low}, not below {high}")
     if settings.box_dim == 2:
         x, y = geometry.compute_outline(embeddings[0])
         is_closed = len(x) == len(y) > 3 and np.allclose((x[0], y[0]), (x[-1], y[-1]), atol=1e-5)
-        _assert_condition(is_closed, "compute_outline does not end at its first point")
+        assert_condition(is_closed, "compute_outline does not end at its first point")
 
 
 def check_head_matches_episode_type(settings: Settings) -> None:
@@ -179,7 +192,7 @@ def check_head_matches_episode_type(settings: Settings) -> None:
     message = (
         f"create_head gives {count} parameter tensors, but episode_type is {spec.episode_type}"
     )
-    _assert_condition(spec.is_trained == bool(count), message)
+    assert_condition(spec.is_trained == bool(count), message)
 
 
 def check_training_and_serialization(settings: Settings) -> None:
@@ -188,14 +201,14 @@ def check_training_and_serialization(settings: Settings) -> None:
     trainer = Trainer(settings, inputs)
     model = trainer.run_to_completion().model
     first, last = trainer.history[0], trainer.history[-1]
-    _assert_condition(
+    assert_condition(
         not spec.is_trained or last["train/loss"] < first["train/loss"],
         "the training loss did not decrease in 4 epochs",
     )
-    mismatched_names = (last.keys() - {"train/loss"}) ^ {
+    mismatched_names = (last.keys() - {"train/loss", STEPS_PER_EPOCH, STRATEGY_SHARE}) ^ {
         *list_dev_metrics(settings.beta, spec.has_containment)
     }
-    _assert_condition(
+    assert_condition(
         not mismatched_names, f"metrics are missing or unexpected: {sorted(mismatched_names)}"
     )
     queries = trainer.builder.build_queries(inputs.dataset.get_rows("test"))
@@ -222,24 +235,14 @@ def list_checks(settings: Settings) -> list[Check]:
     return [
         *list_required_checks(settings),
         *([check_extreme_embeddings_stay_finite] if spec.is_trained else []),
+        *([check_loss_reads_which_pairs_are_compared] if spec.episode_type == "sense" else []),
         *([check_overridden_methods_equal_the_defaults] if spec.has_containment else []),
         check_prototypes_depend_only_on_their_examples,
         check_training_and_serialization,
     ]
 
 
-def run_check(check: Check, settings: Settings) -> str | None:
-    """Return why it failed, or None."""
-    try:
-        check(settings)
-    except Exception as error:
-        file = settings.geometry_file
-        return describe_error(error, file.source if file else "")
-    return None
-
-
 def check_geometry_file(settings: Settings) -> None:
     """Raise InputError if the user's geometry fails a required check."""
-    for check in list_required_checks(settings) if settings.geometry_file else ():
-        if reason := run_check(check, settings):
-            raise InputError(f"{settings.model} fails {check.__name__}: {reason}")
+    if settings.geometry_file:
+        require_checks(settings.model, list_required_checks(settings), settings)

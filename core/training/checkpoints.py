@@ -66,9 +66,11 @@ class CheckpointFile:
         if migrations.is_metric_redefined(get_selection_metric(settings), archive.metadata):
             stderr.print("The selection metric was redefined. Training again from the first epoch.")
             return None
-        archive = migrations.migrate_checkpoint(archive, settings.beta)
         if archive.metadata["run"] != run_key:
             return None
+        if migrations.has_obsolete_episodes(archive.metadata, settings):
+            stderr.print("Resuming an earlier release's checkpoint, with this release's episodes.")
+        archive = migrations.migrate_checkpoint(archive, settings.beta)
         return Checkpoint(
             history=archive.metadata["history"],
             refit_epoch_count=archive.metadata["refit_epoch_count"],

@@ -1,7 +1,7 @@
 """Episode sampling (section 3.4 of the thesis), with array operations only."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
@@ -9,14 +9,16 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
+from core.config.component_loader import create_component
 from core.config.settings import Settings
 from core.data.inventory import TrainingSet
 from core.data.taxonomy import Taxonomy
 from core.geometry.losses import EpisodeLabels
+from core.geometry.protocol import Geometry
+from core.training.sense_sets import SenseSetSampler
 from core.utils.arrays import (
     Array,
     concatenate_ranges,
-    drop_duplicates,
     get_segment_ids,
     get_segment_starts,
     select_row_entries,
@@ -37,6 +39,10 @@ class Episode:
     query_lemmas: Array
     prototype_lemmas: Array
     """The lemma ids are all -1 in a sense episode."""
+    compared_indices: Array
+    """[query, slot]: the prototypes that it is compared with, padded with -1."""
+    strategy_shares: Array
+    """[target]; see `SenseSets`. It is empty in a lemma episode."""
 
     @property
     def rows(self) -> Array:
@@ -53,10 +59,17 @@ class Episode:
             _select_submatrix(graph.ancestor_matrix, queries, prototypes),
             _select_submatrix(graph.ancestor_matrix, prototypes, queries).T,
         )
-        rows, prototype_ids, *labels = copy_to_device(
-            [self.rows, self.prototype_ids, *masks], device
-        )
+        indices = self.rows, self.prototype_ids, queries, prototypes, self.compared_indices
+        rows, prototype_ids, *labels = copy_to_device([*indices, *masks], device)
         return rows, prototype_ids, EpisodeLabels(*labels)
+
+    def split_embeddings(
+        self, geometry: Geometry, embeddings: Tensor, prototype_ids: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Return the queries and the prototypes, from the embeddings of `rows`."""
+        supports, queries = embeddings.split([len(self.support_rows), len(self.query_rows)])
+        count = len(self.prototype_senses)
+        return queries, geometry.compute_prototypes(supports, prototype_ids, count)
 
 
 def _select_submatrix(matrix: sparse.csr_array, rows: Array, columns: Array) -> Array:
@@ -69,10 +82,6 @@ def _select_submatrix(matrix: sparse.csr_array, rows: Array, columns: Array) -> 
     return dense.take(positions[columns], 1)
 
 
-def _list_columns(matrix: sparse.csr_array, rows: Array) -> Array:
-    return np.unique(select_row_entries(matrix, rows)[1])
-
-
 class EpisodeSampler(Protocol):
     def __len__(self) -> int:
         """Return the number of episodes per epoch."""
@@ -80,9 +89,12 @@ class EpisodeSampler(Protocol):
     def sample_epoch(self, rng: np.random.Generator) -> Iterator[Episode]: ...
 
 
-def create_episode_sampler(training: TrainingSet, settings: Settings) -> EpisodeSampler:
+def create_episode_sampler(
+    training: TrainingSet, settings: Settings, compute_vectors: Callable[[], Array]
+) -> EpisodeSampler:
+    """`compute_vectors` is called if the strategy reads its `vectors`."""
     if settings.geometry_spec.episode_type == "sense":
-        return SenseEpisodeSampler(training, settings)
+        return SenseEpisodeSampler(training, settings, compute_vectors)
     return LemmaEpisodeSampler(training, settings)
 
 
@@ -91,7 +103,7 @@ class _ExamplePool:
 
     def __init__(self, training: TrainingSet, by_entry: bool, rng: np.random.Generator) -> None:
         """A class is a lemma-sense pair if `by_entry`, and otherwise a sense."""
-        inventory, self.rng = training.inventory, rng
+        inventory = training.inventory
         self.graph = inventory.graph
         if by_entry:
             training = training.select_rows(~training.is_gloss)
@@ -104,15 +116,19 @@ class _ExamplePool:
         self.counts = np.bincount(class_ids)
         self.starts = get_segment_starts(self.counts)
 
-    def sample_episode(self, classes: Array, max_supports: int, max_queries: Array) -> Episode:
-        """`max_queries` has one element per class, which is 0 unless the class is a target."""
+    def build_episode(
+        self, classes: Array, offsets: Array, max_supports: int, max_queries: Array
+    ) -> Episode:
+        """The arrays have one element per class. `max_queries` is 0 unless the class is a target.
+
+        Every query is compared with every prototype.
+        """
         counts = self.counts[classes]
         support_counts = np.minimum(counts, max_supports)
         query_counts = np.minimum(counts - support_counts, max_queries)
         # A target with no example left for a query gives up one support.
         lacks_query = (max_queries > 0) & (query_counts == 0)
         support_counts, query_counts = support_counts - lacks_query, query_counts + lacks_query
-        offsets = self.rng.integers(counts)
 
         def get_rows(starts: Array, lengths: Array) -> Array:
             segments = get_segment_ids(lengths)
@@ -129,46 +145,56 @@ class _ExamplePool:
             prototype_senses=self.senses[prototypes],
             query_lemmas=self.lemmas[queries],
             prototype_lemmas=self.lemmas[prototypes],
+            compared_indices=np.broadcast_to(
+                np.arange(len(prototypes)), (len(queries), len(prototypes))
+            ),
+            strategy_shares=np.zeros(0),
         )
 
 
 class SenseEpisodeSampler:
-    """The thesis's S_r and S_n. An epoch makes each sense the target once."""
+    """An epoch makes each sense the target once. A step embeds the union of its targets' sets."""
 
-    def __init__(self, training: TrainingSet, settings: Settings) -> None:
+    def __init__(
+        self, training: TrainingSet, settings: Settings, compute_vectors: Callable[[], Array]
+    ) -> None:
         self.training, self.settings = training, settings
-        inventory = training.inventory
-        self.has_prototype = inventory.has_prototype
-        self.senses = np.flatnonzero(self.has_prototype)
-        self.parent_matrix = inventory.graph.parent_matrix
-        self.child_matrix = self.parent_matrix.T.tocsr()
-        self.senses_by_lemma = inventory.entry_matrix
-        self.lemmas_by_sense = self.senses_by_lemma.T.tocsr()
+        strategy = create_component(settings, "strategy", training.inventory.graph, compute_vectors)
+        self.set_sampler = SenseSetSampler(training.inventory, settings, strategy)
 
     def __len__(self) -> int:
-        target_count = min(self.settings.targets_per_episode, self.settings.n_c // 2)
-        return -(-len(self.senses) // target_count)
+        return -(-len(self.set_sampler.senses) // self.settings.targets_per_episode)
 
     def sample_epoch(self, rng: np.random.Generator) -> Iterator[Episode]:
+        """The targets and their examples are drawn first, so that no other draw can shift them."""
         pool = _ExamplePool(self.training, by_entry=False, rng=rng)
-        for targets in np.array_split(rng.permutation(self.senses), len(self)):
-            senses = self.sample_senses(targets, rng)
-            max_queries = np.where(np.arange(len(senses)) < len(targets), self.settings.n_q, 0)
-            yield pool.sample_episode(senses, self.settings.n_s, max_queries)
+        order = rng.permutation(self.set_sampler.senses)
+        offsets = rng.integers(pool.counts[order])
+        steps = np.array_split(np.stack([order, offsets]), len(self), axis=1)
+        for (targets, target_offsets), step_rng in zip(steps, rng.spawn(len(self)), strict=True):
+            yield self._sample_episode(pool, targets, target_offsets, step_rng)
 
-    def sample_senses(self, targets: Array, rng: np.random.Generator) -> Array:
-        """Return up to `n_c` senses: targets, parents, rivals, neighbours, then random ones."""
-        count = min(self.settings.n_c, len(self.senses))
-        parents = _list_columns(self.parent_matrix, targets)
-        groups = [targets, rng.permutation(parents)]
-        if self.settings.strategy == "neighbors":
-            neighbors = _list_columns(self.child_matrix, np.concatenate([targets, parents]))
-            groups.append(rng.permutation(neighbors))
-        if self.settings.rivals:
-            lemmas = _list_columns(self.lemmas_by_sense, targets)
-            groups.insert(2, rng.permutation(_list_columns(self.senses_by_lemma, lemmas)))
-        senses = np.concatenate([*groups, rng.choice(self.senses, count, replace=False)])
-        return drop_duplicates(senses[self.has_prototype[senses]])[:count]
+    def _sample_episode(
+        self, pool: _ExamplePool, targets: Array, target_offsets: Array, rng: np.random.Generator
+    ) -> Episode:
+        sets, strategy_shares = self.set_sampler.sample_sets(targets, rng)
+        # A target's only example is its query, so it is a prototype only for the other targets.
+        has_one_example = pool.counts[targets] == 1
+        sets[has_one_example, 0] = -1
+        is_other = np.bincount(sets[sets >= 0], minlength=len(pool.counts)) > 0
+        is_other[targets[~has_one_example]] = False
+        others = np.flatnonzero(is_other)
+        episode = pool.build_episode(
+            np.append(targets, others),
+            np.append(target_offsets, rng.integers(pool.counts[others])),
+            self.settings.n_s,
+            np.repeat([self.settings.n_q, 0], [len(targets), len(others)]),
+        )
+        prototype_indices, target_indices = np.full((2, len(pool.counts) + 1), -1)
+        prototype_indices[episode.prototype_senses] = np.arange(len(episode.prototype_senses))
+        target_indices[targets] = np.arange(len(targets))
+        compared_indices = prototype_indices[sets][target_indices[episode.query_senses]]
+        return replace(episode, compared_indices=compared_indices, strategy_shares=strategy_shares)
 
 
 class LemmaEpisodeSampler:
@@ -194,4 +220,5 @@ class LemmaEpisodeSampler:
             queries_per_sense = np.repeat(-(-self.settings.n_q // sense_counts), sense_counts)
             # A sense's only example stays a support, because a query needs its own prototype.
             max_queries = np.where(pool.counts[entries] > 1, queries_per_sense, 0)
-            yield pool.sample_episode(entries, self.settings.n_s, max_queries)
+            offsets = rng.integers(pool.counts[entries])
+            yield pool.build_episode(entries, offsets, self.settings.n_s, max_queries)

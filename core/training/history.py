@@ -5,7 +5,7 @@ from core.evaluation.metric import Metrics
 from core.evaluation.registry import FALSE_CONTAINMENT, get_selection_metric, get_sign
 
 History = list[Metrics]
-"""Epoch n is at index n - 1. An epoch that was not evaluated has only `train/loss`."""
+"""Epoch n is at index n - 1. An epoch that was not evaluated has no `dev/...`."""
 
 
 def compute_constraint_violation(metrics: Metrics, settings: Settings) -> float:

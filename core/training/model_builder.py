@@ -18,6 +18,7 @@ from core.inference.network import Network
 from core.inference.provenance import Provenance
 from core.inference.queries import Queries
 from core.inference.scoring import CandidateScorer
+from core.inference.sense_vectors import SenseVectors
 from core.training.inputs import Inputs
 from core.utils.arrays import Array
 
@@ -77,6 +78,11 @@ class ModelBuilder:
         self.network = Network(settings, self.frozen_vectors.shape[1], encoder).to(device)
         self._frozen_samples = self.frozen_vectors[self.prototype_set.rows]
         self.network.head.fit_standardization(self._frozen_samples.float())
+
+    def compute_sense_vectors(self) -> Array:
+        """Return each sense's direction in the frozen encoder, even if the run fine-tunes it."""
+        vectors = self._frozen_samples.cpu().float()
+        return SenseVectors.from_examples(self.prototype_set, vectors).directions.numpy()
 
     def encode_rows(self, rows: Array, device_rows: Tensor | None = None) -> Tensor:
         """`device_rows` is `rows`, if that is already on the device."""

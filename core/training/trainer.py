@@ -9,9 +9,16 @@ import torch
 from core.config.settings import Settings
 from core.evaluation import evaluator
 from core.evaluation.intervals import sum_by_lemma
-from core.evaluation.items import HierarchyPairs, check_items
+from core.evaluation.items import check_items
 from core.evaluation.metric import Metrics
-from core.evaluation.registry import PARAMETER_COUNT, check_selection_metric, get_selection_metric
+from core.evaluation.pairs import HierarchyPairs
+from core.evaluation.registry import (
+    PARAMETER_COUNT,
+    STEPS_PER_EPOCH,
+    STRATEGY_SHARE,
+    check_selection_metric,
+    get_selection_metric,
+)
 from core.inference.model import Calibration, SenseModel
 from core.inference.scoring import CandidateScorer
 from core.migrations import LEMMA_SUMS_SECTION
@@ -90,9 +97,9 @@ class Trainer:
         """Train the remaining epochs. Each is checkpointed before it is yielded."""
         settings, best_scorer = self.settings, None
         for epoch in range(len(self.history) + 1, settings.epoch_count + 1):
-            metrics, scorer = {}, None
+            metrics, scorer = {STEPS_PER_EPOCH: 0.0, STRATEGY_SHARE: 0.0}, None
             if settings.geometry_spec.is_trained:
-                metrics["train/loss"] = self.loop.train_epoch(epoch)
+                metrics = self.loop.train_epoch(epoch)
             if epoch % settings.eval_every == 0 or epoch == settings.epoch_count:
                 scorer, dev_metrics = self.evaluate_dev()
                 metrics |= dev_metrics

@@ -50,9 +50,12 @@ def sample_per_group(group_ids: Array, max_count: int) -> Array:
     return mask
 
 
-def drop_duplicates(values: Array) -> Array:
-    """Return the distinct values in order of first occurrence."""
-    return values[np.sort(np.unique(values, return_index=True)[1])]
+def to_padded_rows(row_ids: Array, values: Array, row_count: int) -> Array:
+    """Return [row, longest row's length], padded with -1. `row_ids` must be sorted."""
+    lengths = np.bincount(row_ids, minlength=row_count)
+    matrix = np.full((row_count, lengths.max(initial=0)), -1)
+    matrix[np.arange(matrix.shape[1]) < lengths[:, None]] = values
+    return matrix
 
 
 def find_first_indices(values: Array, targets: Array) -> Array:

@@ -39,9 +39,7 @@ def add_as_tested_argument(parser: argparse.ArgumentParser) -> None:
 
 
 def add_trust_code_argument(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--trust-code", action="store_true", help="execute the stored Python file of a geometry"
-    )
+    parser.add_argument("--trust-code", action="store_true", help="execute the stored Python files")
 
 
 def parse_positive_integer(text: str) -> int:

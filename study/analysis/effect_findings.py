@@ -4,15 +4,16 @@ from collections.abc import Iterable
 from typing import Any
 
 from core.config.parsing import format_value
-from core.evaluation.registry import AVERAGE_PRECISION
+from core.evaluation.registry import AVERAGE_PRECISION, SIBLING_AVERAGE_PRECISION
 from study.analysis.effects import BETA_METRIC, EffectAnalysis
 from study.analysis.interactions import Interaction
 from study.analysis.level_comparison import Effect
 from study.analysis.metric_groups import GROUPS, format_metric_title
-from study.spaces.space import EVALUATION_SETTINGS, Space
+from study.spaces.space import Space
 
 TASK_METRICS = [
     AVERAGE_PRECISION,
+    SIBLING_AVERAGE_PRECISION,
     BETA_METRIC,
     *(f"dev/{name}" for g in GROUPS if g.name in ("geometry", "tasks") for name in g.metrics),
 ]
@@ -61,8 +62,8 @@ def _format_levels(effects: list[Effect], with_means: bool = False) -> str:
 
 def _describe_outcomes(effects: list[Effect]) -> str:
     title, best = format_metric_title(effects[0].metric), _select_outcome(effects, "best")
-    if effects[0].setting in EVALUATION_SETTINGS:
-        return "its levels are scored on different items, so they are not compared"
+    if effects[0].reason:
+        return f"unknown, because {effects[0].reason}"
     clauses = [
         f"{format_value(e.level)} is best on {title} ({format_mean(e.mean or 0, e.margin)})"
         for e in best

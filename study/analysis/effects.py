@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from core.evaluation import registry
+from core.migrations import OBSOLETE_EPISODE_FACTORS, OBSOLETE_EPISODE_REASON
 from core.utils.arrays import Array
 from core.utils.hashing import hash_values
 from study.analysis.geometry_effects import compare_geometries, mask_scale_dependent_outcomes
@@ -86,16 +87,21 @@ def analyze_blocks(space: Space, blocks: list[list[Trial]]) -> EffectAnalysis:
         feasible = [level for level in levels if (name, level) not in infeasible]
         applicable = usable.select_rows(~usable.has_level(name, INAPPLICABLE))
         rows = compare_levels(applicable, name, feasible, space.objective[0])
-        if name in EVALUATION_SETTINGS:
-            rows = [replace(row, outcome="unknown", detectable_difference=None) for row in rows]
-        elif len(feasible) == 1:
+        if len(feasible) == 1:
             rows = [replace(row, outcome="best") if row.run_count > 1 else row for row in rows]
         if name == "model":
-            rows = mask_scale_dependent_outcomes(rows)
+            rows = mask_scale_dependent_outcomes(space, rows)
         for level in (level for level in levels if level not in feasible):
             rows += [replace(e, outcome="infeasible") for e in describe_level(data, name, level)]
+        if reason := _find_reason_not_to_compare(name, trials):
+            rows = [
+                replace(e, outcome="unknown", detectable_difference=None, reason=reason)
+                for e in rows
+            ]
         effects += sorted(rows, key=lambda row: levels.index(row.level))
-    factors = list(space.factor_levels)
+    factors = [
+        name for name in space.factor_levels if not _find_reason_not_to_compare(name, trials)
+    ]
     pairs = [(a, b) for index, b in enumerate(factors) for a in factors[index + 1 :]]
     interactions = find_interactions(usable, space.objective[0], pairs)
     trials = [trial for trial, keep in zip(trials, is_usable, strict=True) if keep]
@@ -104,6 +110,13 @@ def analyze_blocks(space: Space, blocks: list[list[Trial]]) -> EffectAnalysis:
         by_run = replace(beta_data, terms=beta_data.terms | _repeat_terms(space, usable))
         interactions += find_interactions(by_run, BETA_METRIC, [("beta", f) for f in factors])
     return EffectAnalysis(effects, interactions, compare_geometries(space, usable, trials))
+
+
+def _find_reason_not_to_compare(name: str, trials: list[Trial]) -> str:
+    if name in EVALUATION_SETTINGS:
+        return "its levels are scored on different items"
+    is_obsolete = name in OBSOLETE_EPISODE_FACTORS and any(t.has_obsolete_episodes for t in trials)
+    return OBSOLETE_EPISODE_REASON if is_obsolete else ""
 
 
 def _list_metrics(space: Space, trials: list[Trial]) -> list[str]:

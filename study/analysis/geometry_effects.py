@@ -13,11 +13,11 @@ from study.storage.trial import Trial
 SIZE_NAMES = ("box_dim", "parameters per sense")
 
 
-def mask_scale_dependent_outcomes(effects: list[Effect]) -> list[Effect]:
+def mask_scale_dependent_outcomes(space: Space, effects: list[Effect]) -> list[Effect]:
     """Each geometry has its own scale of containment, so a higher mean of it proves nothing."""
     return [
         replace(effect, outcome="unknown", detectable_difference=None)
-        if effect.metric in SCALE_DEPENDENT_METRICS
+        if effect.metric in SCALE_DEPENDENT_METRICS and space.has_several_containment_scales
         else effect
         for effect in effects
     ]
@@ -54,4 +54,6 @@ def _compare_models(space: Space, data: Observations) -> list[Effect]:
         return []
     constant: list[Any] = [INAPPLICABLE] * len(data.values)
     data = replace(data, terms=data.terms | {BLOCK_TERM: constant, "box_dim": constant})
-    return mask_scale_dependent_outcomes(compare_levels(data, "model", models, space.objective[0]))
+    return mask_scale_dependent_outcomes(
+        space, compare_levels(data, "model", models, space.objective[0])
+    )

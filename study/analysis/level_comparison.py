@@ -32,6 +32,8 @@ class Effect:
     outcome: Outcome = "unknown"
     detectable_difference: float | None = None
     """The smallest gap to the leading level that would be significant."""
+    reason: str = ""
+    """Why the levels were not compared, if they were not."""
 
     @property
     def margin(self) -> float | None:

@@ -30,6 +30,7 @@ GROUPS = (
         "Hypernyms, by the thesis's rule",
         [f"hypernym/{THESIS_VARIANT}/{name}" for name in ("accuracy", "mrr", "wu_palmer")],
     ),
+    MetricGroup("siblings", "Hypernyms against siblings", ["hierarchy/sibling_average_precision"]),
     MetricGroup("tasks", "The tasks, by the decision rule", MAIN_TASK_METRICS),
 )
 

@@ -22,7 +22,7 @@ def render_page(space: Space, files: dict[str, bytes], **context: Any) -> str:
         return "<svg" + files[f"{name}.svg"].decode().partition("<svg")[2]
 
     descriptions = {name: field.description or "" for name, field in get_setting_fields().items()}
-    for file in space.geometry_files.values():
+    for file in space.user_files:
         descriptions |= file.descriptions
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("study.analysis"),

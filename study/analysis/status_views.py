@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
-from core.config.geometry_file import GEOMETRY_FILE_KEY
+from core.config.components import FILE_KEYS
 from core.config.parsing import format_value
 from core.evaluation.metric import Metrics
 from core.evaluation.registry import get_summary_titles, to_best_name
@@ -126,12 +126,10 @@ def format_study_comparison(repositories: list[StudyRepository]) -> str:
         ["seeds", *(str(len(w.runs)) if w else "" for w in winners)],
     ]
     values: list[Json] = [
-        w.trial.settings.to_json() | {"model.fingerprint": w.trial.settings.geometry_fingerprint}
-        if w
-        else {}
+        w.trial.settings.to_json() | w.trial.settings.component_fingerprints if w else {}
         for w in winners
     ]
-    for name in dict.fromkeys(k for by_name in values for k in by_name if k != GEOMETRY_FILE_KEY):
+    for name in dict.fromkeys(k for by_name in values for k in by_name if k not in FILE_KEYS):
         cells = [format_value(by_name[name]) if name in by_name else "" for by_name in values]
         if len(set(cells) - {""}) > 1:
             rows.append([name, *cells])

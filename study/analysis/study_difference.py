@@ -53,7 +53,7 @@ def compute_differences(first: StudyWinner, second: StudyWinner) -> list[Differe
         return []
     a, b = first.result, second.result
     names = [name for name in a.metrics if name in b.metrics and name.startswith(("dev/", "test/"))]
-    if len({(s.model, s.geometry_fingerprint) for s in (a.trial.settings, b.trial.settings)}) > 1:
+    if len({result.trial.settings.geometry_spec.containment_scale for result in (a, b)}) > 1:
         names = [name for name in names if name not in SCALE_DEPENDENT_METRICS]
     if a.trial.predates_cross_fitting != b.trial.predates_cross_fitting:
         earlier = a.trial if a.trial.predates_cross_fitting else b.trial

@@ -10,7 +10,7 @@ from typing import Any
 import ray
 from ray import tune
 
-from core.config.geometry_loader import trust_geometry
+from core.config.component_loader import describe_error, trust_component
 from core.config.settings import Settings
 from core.migrations import add_implied_settings
 from core.utils.cli import reduce_gc_frequency
@@ -57,8 +57,8 @@ class TrialTrainable(tune.Trainable):
         except ray.exceptions.RayError:
             raise  # A cluster failure, so the scheduler retries the trial.
         except Exception as error:
-            prefix = "" if isinstance(error, RunError) else f"{type(error).__name__}: "
-            report = WorkerReport("failed", reason=f"{prefix}{error}".strip()[:MAX_REASON_LENGTH])
+            reason = str(error) if isinstance(error, RunError) else describe_error(error)
+            report = WorkerReport("failed", reason=reason.strip()[:MAX_REASON_LENGTH])
         report = replace(report, seconds=time.monotonic() - start_time)
         return {"report": json.dumps(asdict(report))}
 
@@ -81,8 +81,8 @@ class TrialTrainable(tune.Trainable):
         inputs = self._inputs_by_key[job.inputs_key]
         # A plugin that only this node has must not enable its feature groups.
         settings = Settings(**add_implied_settings(job.settings))
-        if settings.geometry_file:
-            trust_geometry(settings.geometry_file)  # The launcher has checked it.
+        for file in settings.component_files.values():
+            trust_component(file)  # The launcher has checked it.
         trainer = Trainer(settings, inputs, checkpoint_file, device)
         # The checkpoint may be ahead of the database. Repeating the last recorded epoch as well
         # lets the scheduler redo a pruning decision that a crash interrupted.

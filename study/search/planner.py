@@ -41,9 +41,15 @@ class TrialPlanner:
     def __init__(self, repository: StudyRepository, space: Space, trials: Sequence[Trial]) -> None:
         self.repository, self.space = repository, space
         self._seeded_runs: dict[str, dict[str, Proposal]] = {}
-        self.design = Design.from_json(repository.attributes.get("design"))
         self._is_search_exhausted = False
-        self._set_design(plan_design(self.design, self.space, trials))
+        self._set_design(plan_design(self._load_design(), self.space, trials))
+
+    def save_design(self) -> None:
+        if self.design != self._load_design():
+            self.repository.set_attribute("design", self.design.to_json())
+
+    def _load_design(self) -> Design:
+        return Design.from_json(self.repository.attributes.get("design"))
 
     def count_unstarted_runs(self, trials: Sequence[Trial]) -> int:
         """It is an upper bound until the last phase begins."""
@@ -81,8 +87,6 @@ class TrialPlanner:
         return next(iter(self._list_replicates(trials)), None)
 
     def _set_design(self, design: Design) -> None:
-        if design != self.design:
-            self.repository.set_attribute("design", design.to_json())
         space, self.design = self.space, design
         start_points = map(space.fill_params, space.start)
         runs_by_phase: dict[Phase, list[Params]] = {
@@ -102,6 +106,7 @@ class TrialPlanner:
         if any(trial.state == "running" for _, trial in runs):
             return False
         self._set_design(replace(self.design, selected=tuning.select_candidates(self.space, runs)))
+        self.save_design()
         return True
 
     def _list_planned_runs(self, trials: Sequence[Trial]) -> list[Proposal]:

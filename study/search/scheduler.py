@@ -1,5 +1,6 @@
 """The driver's decisions: which trial to start, record, prune, retry or fail."""
 
+import math
 import re
 import time
 from collections import Counter, defaultdict
@@ -11,6 +12,7 @@ from core.utils.errors import RunError, redact_passwords
 from study.search import pruning, ranking
 from study.search.planner import TrialPlanner
 from study.search.worker_report import WorkerReport
+from study.spaces.space import Space
 from study.storage import checkpoints
 from study.storage.repository import StudyRepository
 from study.storage.trial import Epoch, Outcome, Trial
@@ -20,6 +22,20 @@ MAX_WORKER_FAILURES = 5
 """Of one trial, with no finished epoch between them."""
 MAX_STORAGE_FAILURES = 3
 ELAPSED_TIME_SAVE_INTERVAL_SECONDS = 5
+
+
+def restrict_to_replicates(space: Space, trials: list[Trial]) -> Space:
+    used_count = sum(trial.counts_against_budget for trial in trials)
+    return replace(space, trials=used_count, time_limit=None)
+
+
+def has_remaining_trials(repository: StudyRepository, space: Space) -> bool:
+    """Return whether a launch with `space` would train anything. It writes nothing."""
+    trials = repository.list_trials()
+    has_time = repository.attributes.get("seconds", 0) < (space.time_limit or math.inf)
+    return any(trial.state == "running" for trial in trials) or (
+        has_time and TrialPlanner(repository, space, trials).count_unstarted_runs(trials) > 0
+    )
 
 
 class TrialScheduler:
@@ -35,9 +51,9 @@ class TrialScheduler:
         self.active: set[int] = set()
         """The trials that are assigned to a worker."""
         if is_replicating_only:
-            used_count = sum(trial.counts_against_budget for trial in self.trials.values())
-            self.space = replace(self.space, trials=used_count, time_limit=None)
+            self.space = restrict_to_replicates(self.space, list(self.trials.values()))
         self._planner = TrialPlanner(repository, self.space, list(self.trials.values()))
+        self._planner.save_design()
         self._failure_counts: Counter[int] = Counter()
         self._non_epoch_seconds: dict[int, float] = defaultdict(float)
         self._failure_patterns: list[str] = []

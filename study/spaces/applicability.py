@@ -7,8 +7,9 @@ from typing import Any
 
 from core.config.applicability import format_no_effect, list_unused_settings
 from core.config.parsing import format_value
-from core.config.settings import SWITCH_SETTINGS
+from core.config.settings import SWITCH_SETTINGS, Settings
 from core.utils.errors import InputError
+from core.utils.hashing import hash_values
 from study.spaces.dimension import Dimension
 from study.spaces.space import Params, Space
 from study.spaces.space_file import SpaceSource, describe_source, load_space
@@ -25,31 +26,39 @@ def check_space_applies(space: Space, source: SpaceSource, overrides: dict[str, 
         raise InputError(f"{describe_source(source)}: {next(iter(problems.values()))}")
 
 
-def check_geometry_files(space: Space) -> None:
-    """Check a user's geometry with each listed value or range's end of its settings and size."""
-    for model, file in space.geometry_files.items():
-        from core.testing.geometry_contract import check_geometry_file
-
+def list_component_runs(space: Space, setting: str) -> Iterator[Settings]:
+    """Yield runs of each user's class, with each listed value or range's end of its settings."""
+    for value, file in space.component_files.get(setting, {}).items():
         points: list[Params] = [{}]
         points += [
-            {name: value}
+            {name: level}
             for name, dimension in space.search.items()
-            if name in (*file.setting_names, "box_dim")
-            for value in dimension.values or (dimension.low, dimension.high)
+            if name in (*file.setting_names, "box_dim", "n_c", "model")
+            for level in dimension.values or (dimension.low, dimension.high)
         ]
-        for point in points:
-            check_geometry_file(space.build_settings(point | {"model": model}))
+        distinct = {hash_values(point | {setting: value}): point for point in points}
+        yield from (space.build_settings(point | {setting: value}) for point in distinct.values())
+
+
+def check_geometry_files(space: Space) -> None:
+    for settings in list_component_runs(space, "model"):
+        from core.testing import contracts, geometry_contract
+
+        geometry_contract.check_geometry_file(settings)
+        if settings.is_applicable("n_c") and {"n_c", "strategy", "rivals"} & {*space.factors}:
+            check = geometry_contract.check_loss_reads_which_pairs_are_compared
+            contracts.require_checks(settings.model, [check], settings)
 
 
 def _find_problems(space: Space) -> Iterator[tuple[str, str]]:
     """Yield a key that names the setting, and the error message."""
     for name, dimension in space.search.items():
-        active = [params for params in _list_representative_params(space, name) if name in params]
+        active = [params for params in list_representative_params(space, name) if name in params]
         if not active:
             yield name, f"{name}: is never searched, because {_format_condition(dimension)}."
         elif not any(name in space.normalize_params(params) for params in active):
             yield name, format_no_effect(name, space.build_settings(active[0]))
-    runs = list(map(space.build_settings, _list_representative_params(space)))
+    runs = list(map(space.build_settings, list_representative_params(space)))
     changed = {name: v for name, v in space.fixed.items() if v != space.defaults.get(name)}
     for name in list_unused_settings(changed, runs):
         yield name, format_no_effect(name, runs[0])
@@ -63,7 +72,7 @@ def _find_problems(space: Space) -> Iterator[tuple[str, str]]:
             yield f"start: {name}", f"start: {message}"
 
 
-def _list_representative_params(space: Space, *names: str) -> list[Params]:
+def list_representative_params(space: Space, *names: str) -> list[Params]:
     """Return a configuration for each way in which `names` and other settings can apply."""
 
     def reduce_range(name: str, dimension: Dimension) -> Dimension:

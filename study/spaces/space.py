@@ -7,7 +7,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from core.config.geometry_file import GEOMETRY_FILE_KEY, GeometryFile
+from core.config.components import (
+    COMPONENT_KINDS,
+    ComponentFile,
+    FilesBySetting,
+    attach_files,
+    list_containment_scales,
+    list_files,
+)
 from core.config.parsing import format_exact_value, format_value
 from core.config.settings import INPUT_SETTINGS, PATH_SETTINGS, Settings
 from core.utils.errors import InputError
@@ -50,8 +57,7 @@ class Space:
     """The listed settings whose effects are measured."""
     seed_count: int = 1
     replicate: Replication | None = None
-    geometry_files: dict[str, GeometryFile] = field(default_factory=dict)
-    """The user's geometries, by the value of `model`."""
+    component_files: FilesBySetting = field(default_factory=dict)
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -60,8 +66,21 @@ class Space:
     def from_json(data: Mapping[str, Any]) -> "Space":
         search = {name: Dimension(**dimension) for name, dimension in data["search"].items()}
         replicate = Replication(**data["replicate"]) if data.get("replicate") else None
-        files = {k: GeometryFile(**file) for k, file in data.get("geometry_files", {}).items()}
-        return Space(**{**data, "search": search, "replicate": replicate, "geometry_files": files})
+        files = {
+            setting: {k: COMPONENT_KINDS[setting].file_type(**file) for k, file in by_value.items()}
+            for setting, by_value in data["component_files"].items()
+        }
+        return Space(**{**data, "search": search, "replicate": replicate, "component_files": files})
+
+    @property
+    def user_files(self) -> list[ComponentFile]:
+        return list_files(self.component_files)
+
+    @property
+    def has_several_containment_scales(self) -> bool:
+        """If so, the hierarchy score and false containment cannot compare its geometries."""
+        models = self.search["model"].values or [] if "model" in self.search else []
+        return len(list_containment_scales(models, self.component_files)) > 1
 
     @property
     def factor_levels(self) -> dict[str, list[Any]]:
@@ -101,11 +120,7 @@ class Space:
     def build_settings(self, params: Params) -> Settings:
         values = self.fixed | params
         values["select_by"] = values["select_by"] or self.objective[0]
-        file = self.geometry_files.get(values["model"])
-        user_names = {name for other in self.geometry_files.values() for name in other.defaults}
-        for name in user_names - set(file.defaults if file else ()):
-            del values[name]
-        return Settings(**values | {GEOMETRY_FILE_KEY: file and vars(file)})
+        return Settings(**attach_files(values, self.component_files))
 
     def get_fingerprint_key(self, params: Params) -> str:
         """Return the key of a trial's data among the study's fingerprints."""
@@ -174,7 +189,8 @@ class Space:
 
     def find_params(self, settings: Settings) -> Params | None:
         """Return the configuration that is the same run as `settings`, if this space has one."""
-        if self.geometry_files.get(settings.model) != settings.geometry_file:
+        sources = {file.name: file.source for file in self.user_files}
+        if any(sources.get(f.name) != f.source for f in settings.component_files.values()):
             return None
         expected = self.fixed | settings.to_json()
         in_range = {name: expected[name] for name, d in self.search.items() if expected[name] in d}
@@ -208,7 +224,7 @@ class Space:
         options |= {"factors": sorted(self.factors), "seed_count": self.seed_count}
         options |= {
             f"the content of {file.file_name}": f"hash {file.fingerprint}"
-            for file in self.geometry_files.values()
+            for file in self.user_files
         }
         return options | self.fixed | paths | self.search | conditional
 

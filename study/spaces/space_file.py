@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import search_spaces
+from core.config.components import COMPONENT_KINDS, list_containment_scales
 from core.config.data_settings import get_term_defaults
 from core.config.parsing import SettingParser
 from core.config.settings import (
@@ -80,13 +81,15 @@ def load_space(
         document, base_directory = source, Path.cwd()
     with _prefix_errors(source):
         sections = {k: v for k, v in _parse_mapping(document, "the file").items() if v is not None}
-        parser = SettingParser(base_directory).add_geometries(_list_model_values(sections))
-    overrides, removed_names = normalize_keys(overrides or {}, "--set"), set[str]()
-    if "model" in overrides:
-        replaced_names = parser.user_fields.keys()
-        parser = SettingParser(Path.cwd()).add_geometries([overrides["model"]])
-        removed_names = replaced_names - parser.user_fields.keys()
-    overrides = replace(parser, base_directory=Path.cwd()).parse_overrides(overrides)
+        parser = SettingParser(base_directory).add_components(
+            {setting: _list_raw_values(sections, setting) for setting in COMPONENT_KINDS}
+        )
+        declared_names = parser.user_fields.keys()
+    overrides = normalize_keys(overrides or {}, "--set")
+    parser = replace(parser, base_directory=Path.cwd())
+    parser = parser.add_components({name: [value] for name, value in overrides.items()})
+    overrides = parser.parse_overrides(overrides)
+    removed_names = declared_names - parser.user_fields.keys()
     with _prefix_errors(source):
         parser = replace(
             parser,
@@ -108,13 +111,13 @@ def _prefix_errors(source: SpaceSource) -> Iterator[None]:
         raise InputError(f"{describe_source(source)}: {error}") from None
 
 
-def _list_model_values(sections: dict[str, Any]) -> list[Any]:
-    """They are read first, because a user's geometry adds settings."""
+def _list_raw_values(sections: dict[str, Any], setting: str) -> list[Any]:
+    """Those of a component are read first, because a user's class adds settings."""
     fixed, searched = (
-        _parse_mapping(sections.get(k, {}), k).get("model") for k in ("fixed", "search")
+        _parse_mapping(sections.get(k, {}), k).get(setting) for k in ("fixed", "search")
     )
     if isinstance(searched, dict):
-        searched = normalize_keys(searched, "model").get("values")
+        searched = normalize_keys(searched, setting).get("values")
     return [fixed, *(searched if isinstance(searched, list) else [searched])]
 
 
@@ -153,14 +156,14 @@ def _parse_space(
         fixed["beta"] = sorted({beta for values in betas.values or () for beta in values})
     fixed_model = (defaults | fixed | overrides)["model"]
     models = search["model"].values or [] if "model" in search else [fixed_model]
-    compares_regions = len(parser.list_region_geometries(models)) > 1
+    compares_regions = len(list_containment_scales(models, parser.component_files)) > 1
     term_defaults = get_term_defaults(fixed | search | overrides)
     space = Space(
         description=str(sections.get("description", "")).strip(),
         trials=trials,
         objective=parse_objective(sections.get("objective"), compares_regions),
         fixed=defaults | parser.get_model_defaults(models) | term_defaults | fixed | overrides,
-        geometry_files=parser.geometry_files,
+        component_files=parser.component_files,
         defaults=defaults,
         search=_sort_by_conditions(search),
         prune=prune,

@@ -35,8 +35,8 @@ def format_space(space: Space) -> str:
 
 
 def format_space_files(space: Space) -> dict[str, str]:
-    """Return `space.yaml` and the geometry files that it names, by file name."""
-    sources = {file.file_name: file.source for file in space.geometry_files.values()}
+    """Return `space.yaml` and the user's files that it names, by file name."""
+    sources = {file.file_name: file.source for file in space.user_files}
     return sources | {"space.yaml": format_space(space)}
 
 

@@ -16,7 +16,7 @@ from optuna.distributions import (
 )
 from optuna.trial import TrialState
 
-from core.config.geometry_loader import trust_geometry
+from core.config.component_loader import trust_component
 from core.config.registry import list_feature_flags
 from core.encoding.pretrained import EncoderFiles
 from core.evaluation.metric import Metrics
@@ -46,7 +46,7 @@ def to_distribution(dimension: Dimension) -> BaseDistribution:
 
 class StudyRepository:
     def __init__(self, store: Store, name: str, trust_code: bool = False) -> None:
-        """`trust_code` lets this process execute the study's geometry files."""
+        """`trust_code` lets this process execute the study's component files."""
         names = store.list_studies()
         if name not in names:
             listing = f"It has {', '.join(names)}." if names else "It has no studies."
@@ -57,8 +57,8 @@ class StudyRepository:
         self.optuna_study = self.load_optuna_study()
         self.attributes = migrate_study(self.optuna_study.user_attrs, name)
         self.space = Space.from_json(self.attributes["space"])
-        for file in self.space.geometry_files.values() if trust_code else ():
-            trust_geometry(file)
+        for file in self.space.user_files if trust_code else ():
+            trust_component(file)
         self._study_id = store.storage.get_study_id_from_name(name)
         self._finished_trials: dict[int, Trial] = {}
 

@@ -90,6 +90,10 @@ class Trial:
     def predates_cross_fitting(self) -> bool:
         return migrations.predates_cross_fitting(self.optuna_trial.user_attrs)
 
+    @property
+    def has_obsolete_episodes(self) -> bool:
+        return migrations.has_obsolete_episodes(self.optuna_trial.user_attrs, self.settings)
+
     def is_metric_redefined(self, name: str) -> bool:
         """Return whether this release computes it differently from the one that ran the trial."""
         return migrations.is_metric_redefined(name, self.optuna_trial.user_attrs)

@@ -46,7 +46,8 @@ def _to_metric_rows(metrics: Metrics, timestamp: float, step: int) -> list[Metri
 
 
 def _get_final_metrics(metrics: Metrics) -> Metrics:
-    return {to_best_name(k): value for k, value in metrics.items() if not k.startswith("train/")}
+    curves = "train/", "episode/"
+    return {to_best_name(k): value for k, value in metrics.items() if not k.startswith(curves)}
 
 
 def list_final_rows(trial: Trial) -> list[Metric]:
@@ -103,7 +104,7 @@ class RunWriter:
             "phase": trial.phase,
             PARENT_TAG: self.parent_run_id,
             "data.fingerprint": self.repository.get_fingerprint(trial),
-            "model.fingerprint": trial.settings.geometry_fingerprint,
+            **trial.settings.component_fingerprints,
             "inherited_from": trial.source_study,
         }
         if trial.state != "running":

@@ -4,8 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from core.config.applicability import list_unused_settings
-from core.config.geometry_file import GEOMETRY_FILE_KEY
-from core.config.geometry_loader import load_geometry_class
+from core.config.component_loader import load_component_class
+from core.config.components import FILE_KEYS
 from core.data.build import load_dataset
 from core.encoding.pretrained import fetch_encoder_files
 from core.inference.model_directory import check_encoder, write_model_directory
@@ -39,7 +39,7 @@ def select_trial(repository: StudyRepository, number: int | None) -> Trial:
 def load_result(repository: StudyRepository, trial: Trial) -> ArrayArchive:
     """Raise InputError if the trial's geometry is not trusted."""
     if trial.settings.geometry_file:
-        load_geometry_class(trial.settings.geometry_file)
+        load_component_class(trial.settings.geometry_file)
     return checkpoints.read_result(repository, trial) or _retrain_trial(repository, trial)
 
 
@@ -109,21 +109,25 @@ def _retrain_trial(repository: StudyRepository, trial: Trial) -> ArrayArchive:
     inputs = variant.inputs
     torch.set_num_threads(repository.attributes.get("threads", 1))  # It affects rounding.
     result = Trainer(trial.settings, inputs).run_to_completion()
-    if any(abs(trial.metrics.get(k, v) - v) > 1e-6 for k, v in result.test.metrics.items()):
+    if trial.has_obsolete_episodes:
+        stderr.print(
+            "An earlier release sampled this trial's episodes differently, so the rebuilt model "
+            "has its settings but not its scores."
+        )
+    elif any(abs(trial.metrics.get(k, v) - v) > 1e-6 for k, v in result.test.metrics.items()):
         stderr.print(
             "The rebuilt model's test metrics differ from the trial's. Other hardware or another "
             "release can cause that."
         )
     archive = result.to_archive()
-    if is_same_data:
+    if is_same_data and not trial.has_obsolete_episodes:
         checkpoints.write_result(repository, trial, archive)
     return archive
 
 
 def _build_trial_space(repository: StudyRepository, trial: Trial) -> Space:
     """Return the space whose only trial is this one."""
-    values = trial.settings.to_json()
-    values.pop(GEOMETRY_FILE_KEY, None)
+    values = {k: v for k, v in trial.settings.to_json().items() if k not in FILE_KEYS}
     unused = list_unused_settings(values, [trial.settings])
     return replace(
         repository.space,

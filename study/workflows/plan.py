@@ -8,7 +8,8 @@ from core.utils.console import format_duration
 from study.execution.placement import Placement
 from study.search.design import Design, count_cells
 from study.search.planner import plan_design
-from study.spaces.space import Space
+from study.spaces.episode_checks import check_episodes
+from study.spaces.space import Space, get_variant_name
 from study.storage.repository import StudyRepository
 from study.storage.store import Store
 from study.workflows.resume import find_resumable_study
@@ -56,17 +57,24 @@ def _describe_phases(space: Space, repository: StudyRepository | None) -> list[s
 
 def check_and_describe_launch(store: Store, name: str, space: Space, placement: Placement) -> str:
     """Read users' files in full, but download, encode and store nothing."""
-    from core.data.build import build_dataset, check_wordnet_inputs
+    from core.data.build import build_dataset, check_wordnet_inputs, needs_download
     from core.evaluation.items import check_items
 
     resumes = find_resumable_study(store, name, space)
-    summaries: dict[str, None] = {}
-    for settings in map(space.build_settings, space.list_combinations((*INPUT_SETTINGS, "rule"))):
-        if settings.taxonomy:
-            check_items(dataset := build_dataset(settings), settings, space.objective)
-            summaries[dataset.format_summary()] = None
-        else:
+    datasets, summaries = {}, dict[str, None]()
+    for params in space.list_combinations((*INPUT_SETTINGS, "rule")):
+        settings = space.build_settings(params)
+        if needs_download(settings):
             check_wordnet_inputs(settings)
+            summaries["The corpora are not downloaded yet, so the launch will check the data."] = (
+                None
+            )
+        else:
+            dataset = datasets[get_variant_name(params)] = build_dataset(settings)
+            check_items(dataset, settings, space.objective)
+            summaries[dataset.format_summary()] = None
+    if not resumes:
+        check_episodes(space, datasets)
     time_limit = f" within {format_duration(space.time_limit)}" if space.time_limit else ""
     pruning = "with" if space.is_pruned else "without"
     lines = [

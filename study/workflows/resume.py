@@ -1,11 +1,15 @@
 """Opening a study for a launch: new, resumed, or initialised from another study."""
 
+import itertools
 from dataclasses import replace
 from typing import Any
 
+from core.migrations import OBSOLETE_EPISODE_REASON
+from core.utils.cli import format_command
 from core.utils.console import stderr
 from core.utils.errors import InputError
 from core.utils.hashing import hash_values
+from study.search.scheduler import has_remaining_trials
 from study.spaces.space import Params, Space
 from study.storage import checkpoints
 from study.storage.repository import StudyRepository
@@ -15,6 +19,17 @@ from study.storage.trial import Trial
 
 class StudyChangedError(InputError):
     """The stored study cannot be resumed, but another can start from it."""
+
+    def add_command(self, store: Store, name: str, *options: object) -> InputError:
+        """Return it with the launch that continues the study `name`, given its other `options`."""
+        names = store.list_studies()
+        new_name = next(n for i in itertools.count(2) if (n := f"{name[:90]}_{i}") not in names)
+        # Of two occurrences of an option, the last applies.
+        command = format_command("study.launch", *options, "--name", new_name, "--from", name)
+        return InputError(
+            f"{self}\nTo continue under a new name, with those of its results that still apply:\n"
+            f"  {command}"
+        )
 
 
 def get_stored_defaults(store: Store, name: str, source_name: str | None) -> dict[str, Any] | None:
@@ -63,7 +78,16 @@ def find_resumable_study(store: Store, name: str, space: Space) -> StudyReposito
             for metric in sorted(redefined)
         ],
     )
+    check_episodes_are_current(repository, space)
     return repository
+
+
+def check_episodes_are_current(repository: StudyRepository, space: Space) -> None:
+    """A study with obsolete episodes may be launched only if that adds no run to it."""
+    is_obsolete = any(trial.has_obsolete_episodes for trial in repository.list_trials())
+    if is_obsolete and has_remaining_trials(repository, space):
+        reason = f"{OBSOLETE_EPISODE_REASON}, so they cannot be ranked with new ones"
+        _check_no_changes(repository.name, [reason])
 
 
 def open_study(
@@ -124,7 +148,7 @@ def copy_compatible_trials(repository: StudyRepository, source: StudyRepository)
         params = _find_run_params(space, trial)
         if params is None or not set(space.objective) <= set(trial.metrics):
             continue
-        if trial.list_redefined_metrics(space.objective):
+        if trial.list_redefined_metrics(space.objective) or trial.has_obsolete_episodes:
             continue
         if fingerprints.get(space.get_fingerprint_key(params)) != source.get_fingerprint(trial):
             continue

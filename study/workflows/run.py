@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from core.config.geometry_loader import load_geometry_class
+from core.config.component_loader import load_component_class
 from core.training.inputs import get_inputs_key
 from core.utils.console import show_progress, stderr
 from core.utils.errors import InputError
@@ -14,6 +14,7 @@ from study.execution.cluster import connect_to_ray
 from study.execution.placement import Placement
 from study.search.scheduler import TrialScheduler
 from study.spaces.data_variants import DataVariant, compute_fingerprints, load_data_variants
+from study.spaces.episode_checks import check_episodes
 from study.spaces.space import Space
 from study.storage.repository import StudyRepository
 from study.storage.store import Store
@@ -44,14 +45,16 @@ def run_space(
     get_tracking_uri(store)  # Refuses an unsupported tracking URI.
     if placement.gpus == 0:
         os.environ["CUDA_VISIBLE_DEVICES"] = ""  # For this process's encoding, too.
-    for file in space.geometry_files.values():
-        load_geometry_class(file)  # Refuses untrusted code before any worker gets it.
+    for file in space.user_files:
+        load_component_class(file)  # Refuses untrusted code before any worker gets it.
     source = StudyRepository(store, source_name) if source_name else None
     stored = resume.find_resumable_study(store, name, space)  # Refuses a change before data loads.
     revision_source = stored or source
     variants = load_data_variants(
         space, revision_source.encoder_revisions if revision_source else {}
     )
+    if not stored:
+        check_episodes(space, {name: variant.dataset for name, variant in variants.items()})
     store.create_if_missing()
     with store.acquire_lock(name):
         fingerprints = compute_fingerprints(space, variants)

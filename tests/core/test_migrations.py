@@ -1,6 +1,7 @@
 """What each release stored opens, predicts and resumes. tests/stored/make.py writes the files."""
 
 import json
+import random
 import shlex
 import shutil
 from dataclasses import replace
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from core.config.components import FILE_KEYS
 from core.config.settings import Settings
 from core.data.build import load_dataset
 from core.inference.model_directory import read_model_directory
@@ -15,21 +17,26 @@ from core.migrations import FORMAT_VERSION
 from core.training.checkpoints import CheckpointFile
 from core.training.inputs import load_inputs
 from core.training.trainer import Trainer
-from core.utils.errors import RunError
+from core.utils.errors import InputError, RunError
 from study.analysis.report import write_report
 from study.analysis.status_views import study_to_json
 from study.analysis.summary import format_earlier_release_note
+from study.execution.placement import Placement
 from study.spaces.space_file import load_space
 from study.storage import checkpoints
+from study.storage.repository import StudyRepository
 from study.storage.store import Store
 from study.workflows.export import export_trial, load_full_model, load_result
-from study.workflows.resume import get_stored_defaults
+from study.workflows.replicate import replicate_study
+from study.workflows.resume import copy_compatible_trials, find_resumable_study, get_stored_defaults
 from tests.stored.make import summarize_predictions
 from tests.support.epoch_log import EpochLog
 from tests.support.invariants import check_invariants, list_mlflow_runs, open_repository
 from tests.support.processes import ROOT, run_module
+from tests.support.simulation import simulate_study
 
 STORED = ROOT / "tests" / "stored"
+THESIS_EPISODES = {"targets_per_episode": 1, "rivals": False}
 BASELINES = {"frequency baseline", "frozen-encoder baseline"}
 
 
@@ -120,14 +127,77 @@ def test_a_study_with_a_redefined_objective_prints_a_command_to_continue(tmp_pat
     assert "Study old_2 (new)" in run_module(*command[2:], cwd=tmp_path).stdout
 
 
+def set_stored_settings(directory, **values):
+    """As if the study had been run with them."""
+    study = open_repository(directory / "mlruns", "old").optuna_study
+    space, path = study.user_attrs["space"], directory / "old.yaml"
+    study.set_user_attr("space", space | {"fixed": space["fixed"] | values})
+    document = json.loads(path.read_text())
+    path.write_text(json.dumps(document | {"fixed": document["fixed"] | values}))
+
+
+def test_a_study_with_obsolete_episodes_gets_no_new_runs(tmp_path):
+    shutil.unpack_archive(STORED / "format5.zip", tmp_path)
+    old = open_repository(tmp_path / "mlruns", "old")
+    arguments = "--space", "old.yaml", "--trials", 3, "--dry-run"
+    error = run_module("study.launch", *arguments, cwd=tmp_path, status=2).stderr
+    assert "n_c also set the number of steps" in error
+    command = shlex.split(error.splitlines()[-1])
+    assert "Study old_2 (new)" in run_module(*command[2:], cwd=tmp_path).stdout
+
+    with pytest.raises(InputError, match=r"--space \S+space\.yaml .* --from old") as info:
+        replicate_study(old, 1, 2, Placement())
+    assert Path(shlex.split(str(info.value).splitlines()[-1])[4]).is_file()
+
+    new = StudyRepository.create_study(old.store, "new", old.space, old.attributes["fingerprints"])
+    copy_compatible_trials(new, old)
+    assert not new.list_trials()
+    assert open_repository(tmp_path / "mlruns", "old").attributes["format"] == 5
+
+
+def test_a_finished_study_with_obsolete_episodes_opens_but_does_not_grow(tmp_path):
+    shutil.unpack_archive(STORED / "format5.zip", tmp_path)
+    old = open_repository(tmp_path / "mlruns", "old")
+    old.finish_trial(old.list_trials()[2], old.list_trials()[1].outcome)
+    assert find_resumable_study(old.store, "old", old.space)
+    with pytest.raises(InputError, match="cannot be ranked with new ones"):
+        find_resumable_study(old.store, "old", replace(old.space, trials=9))
+
+
+@pytest.mark.parametrize("is_thesis", [False, True])
+def test_n_c_and_the_strategy_are_unknown_unless_the_episodes_were_the_thesiss(tmp_path, is_thesis):
+    def evaluate_params(params):
+        return 0.5 + params["n_c"] / 1000 + params["box_dim"] / 10 + random.Random(
+            str(params)
+        ).random() / 1000, 0
+
+    search = {"box_dim": [2, 4], "n_c": [64, 256], "strategy": ["random", "neighbors"]}
+    fixed = THESIS_EPISODES if is_thesis else {}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("study.storage.repository.FORMAT_VERSION", 5)
+        repository = simulate_study(
+            tmp_path, search, evaluate_params, fixed, factors=[*search], trials=32
+        )
+    status = study_to_json(repository)
+    outcomes = {(e["setting"], e["outcome"]) for e in status["effects"]}
+    assert ("box_dim", "worse") in outcomes and (("n_c", "worse") in outcomes) == is_thesis
+    assert ({o for name, o in outcomes if name != "box_dim"} == {"unknown"}) != is_thesis
+    assert sum("unknown, because an earlier" in text for text in status["findings"]) == 2 * (
+        not is_thesis
+    )
+
+
 @pytest.mark.slow
 def test_a_stored_study_resumes_and_initialises_another(version, tmp_path):
+    if version < 6:
+        set_stored_settings(tmp_path, **THESIS_EPISODES)
     store, log = tmp_path / "mlruns", EpochLog(tmp_path / "log", delay_seconds=0)
     stored_epoch_count = len(open_repository(store, "old").list_trials()[2].epochs)
     run_module("study.launch", "--space", "old.yaml", "--trials", 3, env=log.env, cwd=tmp_path)
     check_invariants(store, "old", 3)
     assert open_repository(store, "old").attributes["format"] == FORMAT_VERSION
-    assert int(log.entries[0][1]) > stored_epoch_count > 1
+    # With other settings, the stored checkpoint is another run's.
+    assert version < 6 or int(log.entries[0][1]) > stored_epoch_count > 1
     assert {run.data.tags.get("baseline") for run in list_mlflow_runs(store, "old")} > BASELINES
     options = "--space", "old.yaml", "--name", "new", "--from", "old", "--trials", 1
     assert "3 of old's 3" in run_module("study.launch", *options, cwd=tmp_path).stderr
@@ -135,7 +205,7 @@ def test_a_stored_study_resumes_and_initialises_another(version, tmp_path):
 
 def test_every_general_setting_has_a_value_for_format_1(tmp_path):
     shutil.unpack_archive(STORED / "format1.zip", tmp_path)
-    assert set(Settings.model_fields) - {"geometry_file"} <= set(
+    assert set(Settings.model_fields) - {*FILE_KEYS} <= set(
         open_repository(tmp_path / "mlruns", "old").space.fixed
     )
 

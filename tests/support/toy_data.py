@@ -14,6 +14,9 @@ KITCHEN = ROOT / "examples" / "kitchen"
 INSTRUMENTS = str(ROOT / "examples" / "instruments" / "instruments.obo")
 BALLS = f"{ROOT}/examples/own_geometry/balls.py:Balls"
 BALLS_SOURCE = (ROOT / "examples/own_geometry/balls.py").read_text(encoding="utf-8")
+OWN_STRATEGY = ROOT / "examples" / "own_strategy"
+NEAREST = f"{OWN_STRATEGY}/nearest.py:NearestNegatives"
+VOLUME = f"{OWN_STRATEGY}/volume.py:VolumePenalty"
 DESIGN = {"trials": 24, "factors": ["box_dim"], "replicate": {"top_k": 2, "seed_count": 2}}
 DESIGNED_RUN_COUNT = 28
 

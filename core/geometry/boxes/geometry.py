@@ -33,6 +33,13 @@ class BoxGeometry(RegionGeometry):
     def compute_pairwise_log_containment(self, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
         return pairwise.compute_pairwise_log_containment(x, y, self.settings.gumbel_beta)
 
+    def compute_indexed_log_containment(
+        self, x: Tensor, y: Tensor, indices: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        if not pairwise.can_use_kernels(x):
+            return super().compute_indexed_log_containment(x, y, indices)
+        return pairwise.compute_indexed_log_containment(x, y, indices, self.settings.gumbel_beta)
+
     def rank_hypernyms(self, queries: Tensor, prototypes: Tensor, count: int) -> Rankings:
         temperature, betas = self.settings.gumbel_beta, self.settings.beta
         ranked = hypernym_search.rank_containing_boxes(

@@ -16,8 +16,8 @@ TWO_GAMMA = np.float32(gumbel.TWO_GAMMA)
 SATURATION = np.float32(20)
 """Beyond this magnitude, sigmoid and softplus equal their asymptotes in float32."""
 BLOCK_SIZE = 512
-WORKSPACE_ROW_COUNT = 6
-LOW_DECAY, HIGH_DECAY, RATIO, EXCESS, SIDE, PRODUCT = range(WORKSPACE_ROW_COUNT)
+WORKSPACE_ROW_COUNT = 8
+LOW_DECAY, HIGH_DECAY, RATIO, EXCESS, SIDE, PRODUCT, LOW_Y, HIGH_Y = range(WORKSPACE_ROW_COUNT)
 
 
 @compile_kernel
@@ -57,15 +57,30 @@ def _compute_sides(
 
 
 @compile_kernel
-def compute_intersections(low_x: Array, high_x: Array, low_y: Array, high_y: Array) -> Array:
+def _gather_corners(
+    low_y: Array, high_y: Array, indices: Array, workspace: Array
+) -> tuple[Array, Array]:
+    low, high = workspace[LOW_Y, : len(indices)], workspace[HIGH_Y, : len(indices)]
+    for j in range(len(indices)):
+        index = np.uint64(indices[j])  # Unsigned, so that it is not checked for wrapping.
+        low[j], high[j] = low_y[index], high_y[index]
+    return low, high
+
+
+@compile_kernel
+def compute_intersections(
+    low_x: Array, high_x: Array, low_y: Array, high_y: Array, indices: Array | None
+) -> Array:
     """Return [x, y] from y's [dimension, y], and x's [x, dimension, 1 or y].
 
+    With `indices`, x[i] is paired only with y[indices[i]], and the result has their shape.
     Sides are multiplied, with the exponent accumulated separately, so a pair needs one logarithm.
     """
-    output = np.zeros((len(low_x), low_y.shape[1]), np.float32)
+    column_count = low_y.shape[1] if indices is None else indices.shape[1]
+    output = np.zeros((len(low_x), column_count), np.float32)
     workspace = np.empty((WORKSPACE_ROW_COUNT, BLOCK_SIZE), np.float32)
     side, excess = workspace[SIDE], workspace[EXCESS]
-    for start in range(0, low_y.shape[1], BLOCK_SIZE):
+    for start in range(0, column_count, BLOCK_SIZE):
         block = slice(start, start + BLOCK_SIZE)
         x_block = block if low_x.shape[2] > 1 else slice(0, 1)
         for i in range(len(low_x)):
@@ -74,7 +89,11 @@ def compute_intersections(low_x: Array, high_x: Array, low_y: Array, high_y: Arr
             product[:] = ONE
             for d in range(len(low_y)):
                 x = low_x[i, d, x_block], high_x[i, d, x_block]
-                _compute_sides(*x, low_y[d, block], high_y[d, block], workspace)
+                if indices is None:
+                    low, high = low_y[d, block], high_y[d, block]
+                else:
+                    low, high = _gather_corners(low_y[d], high_y[d], indices[i, block], workspace)
+                _compute_sides(*x, low, high, workspace)
                 for j in range(len(logs)):
                     product[j], exponent = simd.split_exponent(product[j] * side[j])
                     logs[j] += exponent * LOG_TWO + min(excess[j], ZERO)
@@ -88,12 +107,12 @@ def compute_intersections(low_x: Array, high_x: Array, low_y: Array, high_y: Arr
 
 @compile_kernel
 def compute_gradients(
-    low_x: Array, high_x: Array, low_y: Array, high_y: Array, output_grad: Array
+    low_x: Array, high_x: Array, low_y: Array, high_y: Array, indices: Array, output_grad: Array
 ) -> tuple[Array, Array, Array, Array]:
     """Return those of the arguments of `compute_intersections`, with x as [x, dimension, 1]."""
     low_x_grad, high_x_grad = np.zeros_like(low_x), np.zeros_like(high_x)
     low_y_grad, high_y_grad = np.zeros_like(low_y), np.zeros_like(high_y)
-    workspace = np.empty((WORKSPACE_ROW_COUNT, low_y.shape[1]), np.float32)
+    workspace = np.empty((WORKSPACE_ROW_COUNT, indices.shape[1]), np.float32)
     low_decay, high_decay, ratio, side = (
         workspace[LOW_DECAY],
         workspace[HIGH_DECAY],
@@ -101,8 +120,9 @@ def compute_gradients(
         workspace[SIDE],
     )
     for d in range(len(low_y)):
-        low, high, low_grad, high_grad = low_y[d], high_y[d], low_y_grad[d], high_y_grad[d]
+        low_grad, high_grad = low_y_grad[d], high_y_grad[d]
         for i in range(len(low_x)):
+            low, high = _gather_corners(low_y[d], high_y[d], indices[i], workspace)
             _compute_sides(low_x[i, d], high_x[i, d], low, high, workspace)
             x_low, x_high, grad = low_x[i, d, 0], high_x[i, d, 0], output_grad[i]
             low_sum, high_sum = ZERO, ZERO
@@ -113,7 +133,10 @@ def compute_gradients(
                 x_low_term = slope * (ONE if x_low > low[j] else a) / (ONE + a)
                 x_high_term = slope * (ONE if x_high < high[j] else b) / (ONE + b)
                 low_sum, high_sum = low_sum - x_low_term, high_sum + x_high_term
-                low_grad[j] += x_low_term - slope
-                high_grad[j] += slope - x_high_term
+                low_decay[j], high_decay[j] = x_low_term - slope, slope - x_high_term
+            for j in range(len(grad)):  # A scatter would stop the loop above from vectorising.
+                index = np.uint64(indices[i, j])
+                low_grad[index] += low_decay[j]
+                high_grad[index] += high_decay[j]
             low_x_grad[i, d, 0], high_x_grad[i, d, 0] = low_sum, high_sum
     return low_x_grad, high_x_grad, low_y_grad, high_y_grad

@@ -23,7 +23,7 @@ def compute_pairwise_log_containment(
     (low_x, high_x), (low_y, high_y) = (gumbel.compute_corners(b, temperature) for b in (x, y))
     row_size = low_y.numel()
     if _uses_kernels(x, len(x) * row_size):
-        intersection = _PairwiseIntersection.apply(low_x, high_x, low_y, high_y)
+        intersection = _PairwiseIntersection.apply(low_x, high_x, low_y, high_y, None)
     elif len(x) * row_size <= BLOCK_ELEMENTS:
         intersection = gumbel.compute_log_intersection(
             low_x[:, None], high_x[:, None], low_y, high_y
@@ -42,6 +42,17 @@ def compute_pairwise_log_containment(
     return gumbel.compute_log_ratios(intersection, volumes[: len(x), None], volumes[len(x) :])
 
 
+def compute_indexed_log_containment(
+    x: Tensor, y: Tensor, indices: Tensor, temperature: float
+) -> tuple[Tensor, Tensor]:
+    """Return the same for each x[i] with y[indices[i]] only. It needs `can_use_kernels`."""
+    corners = (corner for b in (x, y) for corner in gumbel.compute_corners(b, temperature))
+    intersection = _PairwiseIntersection.apply(*corners, _to_array(indices))
+    volumes = gumbel.compute_log_gumbel_volume(torch.cat([x, y]), temperature)
+    y_volumes = volumes[len(x) :].expand(len(x), -1).gather(1, indices)
+    return gumbel.compute_log_ratios(intersection, volumes[: len(x), None], y_volumes)
+
+
 def compute_row_log_containment(x: Tensor, y: Tensor, temperature: float) -> tuple[Tensor, Tensor]:
     """Return `gumbel.compute_log_containment`, faster for [row, box] without gradients."""
     is_plain = x.ndim != 2 or x.shape != y.shape or x.requires_grad or y.requires_grad
@@ -56,7 +67,7 @@ def compute_row_log_containment(x: Tensor, y: Tensor, temperature: float) -> tup
     # A box's volume is its intersection with one that contains everything.
     unbounded = [np.full((len(x_corners[0]), 1), bound, np.float32) for bound in (-1e30, 1e30)]
     intersection, *volumes = (
-        torch.from_numpy(kernels.compute_intersections(low[None], high[None], *corners)[0])
+        torch.from_numpy(kernels.compute_intersections(low[None], high[None], *corners, None)[0])
         for (low, high), corners in (
             (x_corners, y_corners),
             (unbounded, x_corners),
@@ -66,9 +77,13 @@ def compute_row_log_containment(x: Tensor, y: Tensor, temperature: float) -> tup
     return gumbel.compute_log_ratios(intersection, *volumes)
 
 
+def can_use_kernels(boxes: Tensor) -> bool:
+    return boxes.is_cpu and boxes.dtype == torch.float32
+
+
 def _uses_kernels(boxes: Tensor, side_count: int) -> bool:
     is_worthwhile = boxes.requires_grad or side_count >= MIN_KERNEL_ELEMENTS
-    return boxes.is_cpu and boxes.dtype == torch.float32 and is_worthwhile
+    return can_use_kernels(boxes) and is_worthwhile
 
 
 def _to_array(tensor: Tensor) -> Array:
@@ -79,16 +94,25 @@ class _PairwiseIntersection(torch.autograd.Function):
     """The backward pass recomputes the sides, which is faster than storing them."""
 
     @staticmethod
-    def forward(ctx: Any, low_x: Tensor, high_x: Tensor, low_y: Tensor, high_y: Tensor) -> Tensor:
+    def forward(
+        ctx: Any,
+        low_x: Tensor,
+        high_x: Tensor,
+        low_y: Tensor,
+        high_y: Tensor,
+        indices: Array | None,
+    ) -> Tensor:
         from core.geometry.boxes import kernels
 
         ctx.corners = [*map(_to_array, (low_x[..., None], high_x[..., None], low_y.T, high_y.T))]
-        return torch.from_numpy(kernels.compute_intersections(*ctx.corners))
+        ctx.indices = indices
+        return torch.from_numpy(kernels.compute_intersections(*ctx.corners, indices))
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, ...]:
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         from core.geometry.boxes import kernels
 
-        grads = kernels.compute_gradients(*ctx.corners, _to_array(grad))
+        indices = np.indices(grad.shape)[1] if ctx.indices is None else ctx.indices
+        grads = kernels.compute_gradients(*ctx.corners, indices, _to_array(grad))
         low_x, high_x, low_y, high_y = map(torch.from_numpy, grads)
-        return low_x[..., 0], high_x[..., 0], low_y.T, high_y.T
+        return low_x[..., 0], high_x[..., 0], low_y.T, high_y.T, None

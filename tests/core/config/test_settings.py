@@ -30,8 +30,11 @@ def get_results(settings, inputs):
     return trainer.run_to_completion().test.metrics, trainer.history
 
 
-@pytest.mark.parametrize("name", sorted(get_setting_fields().keys() - set(PATH_SETTINGS)))
+@pytest.mark.parametrize(
+    "name", sorted(get_setting_fields().keys() - {*PATH_SETTINGS, "extra_loss"})
+)
 def test_every_setting_changes_the_results(prepare_run, name):
+    """test_episode_contracts.py covers `extra_loss`, which needs a file."""
     value = not FLAGS[name].default if name in FLAGS else OTHER_VALUES[name]
     runs = [prepare_run(**PREREQUISITES.get(name, {}) | changes) for changes in ({}, {name: value})]
     if name in FLAGS:  # The kitchen has too few items, and a training document has no topic.
@@ -59,6 +62,8 @@ def test_settings_that_do_not_apply_change_nothing(prepare_run, base):
         ({"gumbel_beta": 0}, "gumbel_beta: got 0"),
         ({"topisc": False}, "Did you mean topics"),
         ({"model": "cubes"}, "one of protobox, cones, gaussians, metricwsd"),
+        ({"strategy": "hard"}, "one of random, neighbors, FILE.py:Class"),
+        ({"extra_loss": "volume"}, "one of null, FILE.py:Class"),
         ({"model": "bert_nn", "train_layers": 2}, "bert_nn is not trained"),
         ({"dev": "senseval2", "test": "senseval2"}, "both are 'senseval2'"),
     ],

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import sys
 
 import pytest
@@ -11,7 +12,7 @@ from tests.support import hosts
 from tests.support.epoch_log import EpochLog
 from tests.support.hosts import require_hosts
 from tests.support.processes import build_command, build_launch_command, run_command
-from tests.support.toy_data import BALLS_SOURCE, write_space
+from tests.support.toy_data import BALLS_SOURCE, OWN_STRATEGY, write_space
 
 pytestmark = pytest.mark.slow
 
@@ -105,12 +106,14 @@ def test_a_gpu_node_encodes_and_uses_all_its_cores(toy_settings, tmp_path):
 
 
 @require_hosts()
-def test_a_geometry_file_reaches_a_worker_that_cannot_read_it(toy_settings, tmp_path):
+def test_component_files_reach_a_worker_that_cannot_read_them(toy_settings, tmp_path):
     project, cache = tmp_path / "project", tmp_path / "cache"
     for directory in (project, cache):
         directory.mkdir()
     (project / "balls.py").write_text(BALLS_SOURCE)
-    fixed = toy_settings | {"model": "balls.py:Balls"}
+    shutil.copytree(OWN_STRATEGY, project, dirs_exist_ok=True)
+    fixed = toy_settings | {"model": "balls.py:Balls", "extra_loss": "volume.py:VolumePenalty"}
+    fixed |= {"strategy": "nearest.py:NearestNegatives"}
     space = write_space(project / "s.yaml", fixed, {"ball_temperature": [0.2, 1]}, prune=False)
     with hosts.Network() as network:
         network.env["PROTOBOX_CACHE"] = str(cache)

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from core.evaluation.registry import PARAMETER_COUNT
+from core.evaluation.registry import PARAMETER_COUNT, STEPS_PER_EPOCH, STRATEGY_SHARE
 from study.analysis.run_annotations import annotate_study
 from study.search.ranking import find_winner, rank_trials
 from study.tracking.artifacts import log_winner_model
@@ -37,8 +37,10 @@ def test_mlflow_has_the_settings_metrics_baselines_and_artifacts(finished_store)
         assert {f"dev/{name}", f"test/{name}"} <= set(logged.metrics)
     for name, value in logged.metrics.items():
         assert (
-            name in ("train/loss", PARAMETER_COUNT) or (-1 if "/gain/" in name else 0) <= value <= 1
+            name in ("train/loss", PARAMETER_COUNT, STEPS_PER_EPOCH)
+            or (-1 if "/gain/" in name else 0) <= value <= 1
         )
+    assert logged.metrics[STEPS_PER_EPOCH] == 7 and logged.metrics[STRATEGY_SHARE] >= 0.5
     assert float(logged.params["lr"]) == best["params"]["lr"]
     assert {"data.fingerprint", "version.torch", "version.python"} <= set(logged.tags)
     assert float(logged.params["beta"]) == best["params"]["beta"]

@@ -36,6 +36,22 @@ def test_all_pairs_equal_the_plain_formula(monkeypatch, dtype, seed, box_dim, co
 
 
 @given(st.integers(0, 999), st.sampled_from([1, 9]), st.sampled_from([1, 7, 513]), TEMPERATURES)
+def test_indexed_pairs_equal_the_plain_formula(seed, box_dim, count, temperature):
+    x, y = (create_random_boxes(n, box_dim, seed + i) for i, n in enumerate((5, 40)))
+    indices = torch.randint(40, (5, count), generator=torch.Generator().manual_seed(seed))
+
+    def add_gradients(outputs):
+        gradients = torch.autograd.grad(outputs[0].mean() + 2 * outputs[1].mean(), (x, y))
+        return [output.float() for output in outputs] + [
+            g / g.abs().max().clamp(min=1) for g in gradients
+        ]
+
+    actual = pairwise.compute_indexed_log_containment(x, y, indices, temperature)
+    expected = compute_log_containment(x.double()[:, None], y.double()[indices], temperature)
+    torch.testing.assert_close(add_gradients(actual), add_gradients(expected), rtol=1e-3, atol=1e-3)
+
+
+@given(st.integers(0, 999), st.sampled_from([1, 9]), st.sampled_from([1, 7, 513]), TEMPERATURES)
 def test_rows_equal_the_plain_formula(seed, box_dim, count, temperature):
     x, y = (create_random_boxes(count, box_dim, seed + i).detach() for i in range(2))
     actual = pairwise.compute_row_log_containment(x, y, temperature)

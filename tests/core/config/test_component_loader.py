@@ -5,12 +5,13 @@ import json
 import pytest
 import torch
 
-from core.config import geometry_loader
+from core.config import component_loader
 from core.config.parsing import parse_settings
 from core.inference.model_directory import write_model_directory
 from core.inference.network import create_geometry
 from core.predictor import Predictor
-from core.testing.geometry_contract import check_geometry_file, list_checks, run_check
+from core.testing.contracts import run_check
+from core.testing.geometry_contract import check_geometry_file, list_checks
 from core.training.checkpoints import compute_run_key
 from core.training.trainer import Trainer
 from core.utils.errors import InputError
@@ -73,7 +74,7 @@ def test_a_subclass_with_another_containment_does_not_inherit_the_kernels(load_s
     method = "    def compute_log_containment(self, x, y):\n"
     method += "        return super().compute_log_containment(2 * x, 2 * y)"
     settings = load_settings(BOXES + method)
-    assert [run_check(check, settings) for check in list_checks(settings)[:-1]] == [None] * 10
+    assert [run_check(check, settings) for check in list_checks(settings)[:-1]] == [None] * 11
 
 
 @pytest.mark.parametrize(
@@ -125,7 +126,7 @@ def test_an_exported_model_executes_its_file_only_on_request(load_settings, prep
     write_model_directory(directory, model.to_archive())
     for path in (marker, tmp_path / "My Balls.py"):
         path.unlink()
-    geometry_loader._execute_source.cache_clear()
+    component_loader._execute_source.cache_clear()
     with pytest.raises(InputError, match=r"My Balls\.py.*--trust-code"):
         Predictor(directory)
     assert not marker.exists() and str(tmp_path / "My") not in json.dumps(user_settings.to_json())

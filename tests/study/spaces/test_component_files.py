@@ -1,10 +1,10 @@
-"""Spaces and stored studies with a user's geometry."""
+"""Spaces and stored studies with a user's geometry, strategy or loss term."""
 
 import shutil
 
 import pytest
 
-from core.config import geometry_loader
+from core.config import component_loader
 from core.config.parsing import parse_settings
 from core.evaluation.registry import AVERAGE_PRECISION, HIERARCHY_SCORE
 from core.utils.errors import InputError
@@ -16,7 +16,7 @@ from study.storage.store import Store
 from study.workflows.launch import LaunchRequest, describe_launch
 from study.workflows.resume import copy_compatible_trials
 from tests.support.simulation import open_simulated_study, simulate_study
-from tests.support.toy_data import BALLS_SOURCE
+from tests.support.toy_data import BALLS_SOURCE, OWN_STRATEGY
 
 MODEL = "balls.py:Balls"
 SEARCH = {"ball_temperature": [0.2, 1]}
@@ -76,7 +76,7 @@ def test_set_can_select_a_geometry_with_its_settings_or_replace_it(describe_spac
     assert "ball_temperature: 3" in plan and f"model: {MODEL}" in plan
     text = f"fixed:\n  model: {MODEL}\nsearch: {{ball_temperature: [1, 2]}}"
     assert "ball_temperature" not in describe_space(text, model="cones")
-    assert not load_space(geometry_path.with_name("s.yaml"), {"model": "cones"}).geometry_files
+    assert not load_space(geometry_path.with_name("s.yaml"), {"model": "cones"}).user_files
     (other := geometry_path.with_name("v2") / "balls.py").parent.mkdir()
     other.write_text(BALLS_SOURCE.replace("Field(0.5", "Field(0.7"))
     assert "ball_temperature: 1, 2" in describe_space(text, model=f"{other}:Balls")
@@ -119,12 +119,12 @@ def test_another_users_study_is_read_without_executing_its_file(
     geometry_path.write_text(f"{BALLS_SOURCE}open({str(marker)!r}, 'w').close()\n")
     store = simulate_study(tmp_path, SEARCH, lambda p: (0.5, 0), {"model": MODEL}).store
     geometry_path.unlink()
-    monkeypatch.setattr(geometry_loader, "_trusted_sources", set())
-    file = StudyRepository(store, "s").space.geometry_files[MODEL]
-    assert geometry_loader.load_geometry_class(file).__name__ == "Balls"
+    monkeypatch.setattr(component_loader, "_trusted_sources", set())
+    file = StudyRepository(store, "s").space.component_files["model"][MODEL]
+    assert component_loader.load_component_class(file).__name__ == "Balls"
 
     monkeypatch.setenv("PROTOBOX_CACHE", str(tmp_path / "another cache"))
-    geometry_loader._execute_source.cache_clear()
+    component_loader._execute_source.cache_clear()
     marker.unlink()
     result = load_study("s", store.path)
     assert sorted(result.trials.ball_temperature) == [0.2, 1]
@@ -132,4 +132,62 @@ def test_another_users_study_is_read_without_executing_its_file(
         result.load_best_model()
     assert not marker.exists()
     load_study("s", store.path, trust_code=True)
-    assert geometry_loader.load_geometry_class(file).__name__ == "Balls"
+    assert component_loader.load_component_class(file).__name__ == "Balls"
+
+
+@pytest.mark.parametrize(
+    ("method", "is_comparable"),
+    [
+        ("compute_loss(self, *a): return 2 * super().compute_loss(*a)", True),
+        ("to_embeddings(self, x): return 2 * super().to_embeddings(x)", False),
+        (
+            "compute_log_containment(self, x, y): return super().compute_log_containment(y, x)",
+            False,
+        ),
+    ],
+)
+def test_the_score_compares_a_subclass_that_changes_only_the_loss(tmp_path, method, is_comparable):
+    source = "from core.geometry.gaussians import GaussianGeometry\nclass Own(GaussianGeometry):\n"
+    (tmp_path / "own.py").write_text(f"{source}    def get_weight(self): ...\n    def {method}\n")
+
+    def evaluate_params(params):
+        return 0.5 + 0.2 * (params["model"] == "gaussians") + params.get("seed", 0) % 7 / 100, 0
+
+    search = {"model": ["gaussians", "own.py:Own"]}
+    options = {"factors": ["model"], "trials": 8, "objective": HIERARCHY_SCORE}
+    if not is_comparable:
+        with pytest.raises(InputError, match="differs between the values of `model`"):
+            simulate_study(tmp_path, search, evaluate_params, **options)
+        return
+    repository = simulate_study(tmp_path, search, evaluate_params, **options)
+    effects = load_study("s", repository.store.path).effects
+    assert [*effects.query("metric == @HIERARCHY_SCORE").outcome] == ["best", "worse"]
+    assert repository.space.fixed["max_false_containment"] == 0.1
+
+
+def test_strategies_and_terms_are_levels_with_their_own_settings(tmp_path):
+    shutil.copytree(OWN_STRATEGY, tmp_path / "ideas")
+    nearest, volume = "nearest.py:NearestNegatives", "volume.py:VolumePenalty"
+    search = {"strategy": ["S_n", f"ideas/{nearest}"], "extra_loss": ["None", f"ideas/{volume}"]}
+    search |= {"cosine_noise": [0, 1]}
+    repository = simulate_study(
+        tmp_path, search, lambda _: (0.5, 0), {"volume_weight": 2}, trials=9
+    )
+    runs = [trial.settings.to_applicable_json() for trial in repository.list_trials()]
+    names = "strategy", "cosine_noise", "extra_loss", "volume_weight"
+    assert {tuple(map(run.get, names)) for run in runs} == {
+        (*strategy, *term)
+        for strategy in (("neighbors", None), (nearest, 0), (nearest, 1))
+        for term in ((None, None), (volume, 2))
+    }
+    (copy := tmp_path / "copy").mkdir()
+    for name, text in format_space_files(repository.space).items():
+        (copy / name).write_text(text)
+    assert load_space(copy / "space.yaml").list_changes(repository.space) == []
+    space = load_space(tmp_path / "s.yaml", {"strategy": "random"})
+    assert [file.name for file in space.user_files] == [
+        volume
+    ] and "cosine_noise" not in space.search
+    (tmp_path / "ideas/nearest.py").write_text((copy / "nearest.py").read_text() + "x = 1")
+    with pytest.raises(InputError, match=r"the content of nearest\.py: was"):
+        open_simulated_study(tmp_path, search, {"volume_weight": 2})
