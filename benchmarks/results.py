@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from benchmarks.runs import create_trainer, get_inputs, map_in_parallel
-from core.config.data_settings import SEMCOR
+from core.config.data_settings import DEV_FOLD_COUNT, SEMCOR
 from core.config.parsing import format_value, split_overrides
 from core.config.settings import Settings
-from core.data.splits import FOLD_COUNT
 from core.evaluation.intervals import Ratios, compute_confidence_intervals, compute_values
 from core.evaluation.metric import Metrics
 from core.evaluation.published import get_published_results
@@ -48,8 +47,8 @@ def _apply_changes(settings: Settings, **changes: Any) -> Settings:
     return Settings(**settings.to_json() | {"select_by": "dev/hypernym/mrr"} | changes)
 
 
-def _evaluate_dev(settings_and_fold: tuple[Settings, int]) -> Metrics:
-    trainer = create_trainer(*settings_and_fold)
+def _evaluate_dev(settings: Settings) -> Metrics:
+    trainer = create_trainer(settings)
     return list(trainer.train_epochs())[trainer.best_epoch - 1]
 
 
@@ -132,7 +131,7 @@ def print_ablation_table(settings: Settings, ablations: list[Changes], fold_coun
     unchanged = _apply_changes(settings)
     ablations = [c for c in ablations if not c or _apply_changes(settings, **c) != unchanged]
     runs = [
-        (_apply_changes(settings, seed=SEEDS[0], **changes), fold)
+        _apply_changes(settings, seed=SEEDS[0], dev_fold=fold, **changes)
         for fold in range(fold_count)
         for changes in ablations
     ]
@@ -156,9 +155,7 @@ def main() -> None:
     )
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--ablate", action="store_true", help="change one setting at a time, on dev")
-    mode.add_argument(
-        "--folds", action="store_true", help="the main ablations, with each eighth of SemCor as dev"
-    )
+    mode.add_argument("--folds", action="store_true", help="the main ablations, on each dev fold")
     cli.add_set_argument(parser)
     args = parser.parse_args()
     for name in args.spaces:
@@ -167,7 +164,7 @@ def main() -> None:
         if args.folds:
             if {settings.get_source(split) for split in ("train", "dev")} != {SEMCOR}:
                 raise InputError("--folds needs SemCor as both train and dev.")
-            print_ablation_table(settings, FOLD_ABLATIONS, FOLD_COUNT)
+            print_ablation_table(settings, FOLD_ABLATIONS, DEV_FOLD_COUNT)
         elif args.ablate:
             print_ablation_table(settings, ABLATIONS, 1)
         else:

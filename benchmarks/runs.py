@@ -9,9 +9,7 @@ from typing import TypeVar
 import torch
 
 from core.config.settings import Settings
-from core.data.build import build_dataset, load_dataset
-from core.data.dataset import Dataset
-from core.data.splits import FOLD_BY_SPLIT
+from core.data.build import load_dataset
 from core.training.inputs import Inputs, get_inputs_key, load_inputs
 from core.training.trainer import Trainer
 from core.utils.console import show_progress
@@ -21,26 +19,17 @@ Result = TypeVar("Result")
 _latest_inputs: dict[object, Inputs] = {}
 
 
-def get_inputs(settings: Settings, fold: int = 0) -> Inputs:
-    """`fold` selects the eighth of SemCor's documents that is dev. Fold 0 is the usual one."""
-    if (key := (get_inputs_key(settings), settings.uses_documents, fold)) not in _latest_inputs:
+def get_inputs(settings: Settings) -> Inputs:
+    key = get_inputs_key(settings), settings.uses_documents, settings.dev_fold
+    if key not in _latest_inputs:
         _latest_inputs.clear()
-        dataset = _build_fold(settings, fold) if fold else load_dataset(settings)
-        _latest_inputs[key] = load_inputs(settings, dataset)
+        _latest_inputs[key] = load_inputs(settings, load_dataset(settings))
     return _latest_inputs[key]
 
 
-def _build_fold(settings: Settings, fold: int) -> Dataset:
-    usual_fold, FOLD_BY_SPLIT["dev"] = FOLD_BY_SPLIT["dev"], fold
-    try:
-        return build_dataset(settings)
-    finally:
-        FOLD_BY_SPLIT["dev"] = usual_fold
-
-
-def create_trainer(settings: Settings, fold: int = 0) -> Trainer:
+def create_trainer(settings: Settings) -> Trainer:
     """It uses one thread, as a study's trial does, so that rounding is the same."""
-    inputs = get_inputs(settings, fold)
+    inputs = get_inputs(settings)
     torch.set_num_threads(1)
     return Trainer(settings, inputs)
 

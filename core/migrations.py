@@ -43,7 +43,12 @@ _FORMAT_4_DEFAULTS: Json = _FORMAT_1_DEFAULTS | {
     "max_examples": 300, "extra_evidence": True, "learn_novelty": False, "word_traits": True,
     "topics": True,
 }  # fmt: skip
-_IMPLIED_VALUES: Json = {"max_examples": None, "inventory": "training", "extra_loss": None}
+_IMPLIED_VALUES: Json = {
+    "max_examples": None,
+    "inventory": "training",
+    "extra_loss": None,
+    "dev_fold": 0,
+}
 """For each field of `Settings` added after format 1, the value that earlier runs had in effect."""
 
 _FEATURE_NAMES = {

@@ -3,7 +3,7 @@
 import json
 import tempfile
 from collections.abc import Mapping
-from dataclasses import astuple, fields
+from dataclasses import fields
 from functools import cached_property
 from os import PathLike, fspath
 from pathlib import Path
@@ -15,8 +15,9 @@ from core.utils.errors import InputError
 from core.utils.yaml_parser import normalize_keys
 from study.analysis.effects import analyze_study
 from study.analysis.findings import describe_findings
-from study.analysis.level_comparison import Effect
+from study.analysis.level_comparison import Contrast, Effect
 from study.analysis.paper_tables import build_tables
+from study.analysis.progress import get_progress
 from study.analysis.status_views import result_to_json
 from study.execution.placement import parse_placement
 from study.search.ranking import find_winner
@@ -45,6 +46,8 @@ class StudyResult:
             repository.store.is_running(self.name),
         )
         self._analysis = analyze_study(repository, self._trials)
+        self.method = self._analysis.method
+        self.progress = get_progress(repository, self._trials)
 
     def __repr__(self) -> str:
         return "\n".join([f"Study {self.name}", *(f"- {text}" for text in self.findings)])
@@ -70,6 +73,7 @@ class StudyResult:
                 "feasible": trial.is_feasible,
                 **trial.configuration,
                 "seed": trial.settings.seed,
+                "dev_fold": trial.dev_fold,
                 "beta": trial.best_beta,
                 "epoch": trial.best_epoch,
                 **trial.metrics,
@@ -89,12 +93,17 @@ class StudyResult:
     @cached_property
     def effects(self) -> pd.DataFrame:
         """A row for each factor, level and metric."""
-        return _to_effect_frame(self._analysis.effects)
+        return _to_frame(self._analysis.effects, Effect)
+
+    @cached_property
+    def contrasts(self) -> pd.DataFrame:
+        """A row for each factor, pair of levels and metric. The difference is b minus a."""
+        return _to_frame(self._analysis.contrasts, Contrast)
 
     @cached_property
     def geometry_effects(self) -> pd.DataFrame:
         """The same for `model` at each equal size, which `setting` names."""
-        return _to_effect_frame(self._analysis.list_geometry_effects())
+        return _to_frame(self._analysis.list_geometry_effects(), Effect)
 
     @cached_property
     def tables(self) -> dict[str, str]:
@@ -173,10 +182,14 @@ def run_study(
     return load_study(request.study_name, store, trust_code=True)
 
 
-def _to_effect_frame(effects: list[Effect]) -> pd.DataFrame:
-    frame = pd.DataFrame(map(astuple, effects), columns=[field.name for field in fields(Effect)])
-    levels = [effect.level for effect in effects]
-    return frame.assign(level=pd.Series(levels, dtype=object))  # Integers stay integers.
+def _to_frame(rows: list[Any], row_type: type) -> pd.DataFrame:
+    names = [field.name for field in fields(row_type)]
+    levels = {  # Integers stay integers.
+        name: pd.Series([getattr(row, name) for row in rows], dtype=object)
+        for name in names
+        if name.startswith("level")
+    }
+    return pd.DataFrame([*map(vars, rows)], columns=names).assign(**levels)
 
 
 def _to_json_types(mapping: Mapping[str, Any]) -> dict[str, Any]:

@@ -19,6 +19,7 @@ def main() -> None:
     args = parser.parse_args()
 
     from core.inference.model_directory import check_output_directory
+    from study.analysis.progress import get_progress
     from study.storage.repository import StudyRepository
     from study.workflows.export import export_trial, load_full_model, load_result, select_trial
 
@@ -28,6 +29,8 @@ def main() -> None:
     result = load_result(repository, trial)
     full_model = None if args.as_tested else load_full_model(repository, trial, result)
     export_trial(repository, trial, result, full_model, args.directory)
+    if note := get_progress(repository, repository.list_trials()).note:
+        stdout.print(note)
     stdout.print(f"Wrote trial #{trial.number} ({trial.status}) to {args.directory}")
     if full_model:
         stdout.print("It includes the held-out examples. To evaluate it, export with --as-tested.")

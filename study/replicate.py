@@ -26,16 +26,19 @@ def main() -> None:
         parser.error("--seeds: an interval needs at least 2")
     placement = parse_placement(args.address, args.cpus, args.gpus, args.parallel)
 
+    from study.analysis.progress import get_progress
     from study.analysis.replicates import format_replicates, replicates_to_json
     from study.storage.repository import StudyRepository
     from study.workflows.replicate import replicate_study
 
     repository = StudyRepository(args.store, args.study, args.trust_code)
-    trials = replicate_study(repository, args.top, args.seeds, placement).list_trials()
+    repository = replicate_study(repository, args.top, args.seeds, placement)
+    trials = repository.list_trials()
+    progress = get_progress(repository, trials)
     if args.json:
-        print(json.dumps(replicates_to_json(trials)))
+        print(json.dumps({"provisional": progress.is_provisional} | replicates_to_json(trials)))
     else:
-        stdout.print("\n" + format_replicates(trials))
+        stdout.print(f"{progress.note}\n{format_replicates(trials)}")
 
 
 if __name__ == "__main__":

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+from pydantic import Field
+
 from core.config.annotations import AppliesIf, SettingTag
 from core.config.registry import SettingsModel
 from core.utils.errors import InputError
@@ -12,6 +14,7 @@ SEMCOR = "semcor"
 FRAMEWORK_SETS = ("senseval2", "senseval3", "semeval2007", "semeval2013", "semeval2015", "all")
 PUBLIC_CORPORA = (SEMCOR, *FRAMEWORK_SETS)
 SPLITS = ("train", "dev", "test")
+DEV_FOLD_COUNT = 7
 TERMS = "terms"
 """The source that consists of the taxonomy's own names and definitions."""
 TERM_DEFAULTS = {
@@ -38,6 +41,14 @@ class DataSettings(SettingsModel):
     """The same choices. Unset, or the same as `train`, it is an eighth held out from `train`."""
     test: Annotated[str | None, *INPUT_PATH, SettingTag.CROSS_CHECKED] = None
     """As `dev`."""
+    dev_fold: Annotated[
+        Annotated[int, Field(ge=0, lt=DEV_FOLD_COUNT)] | None,
+        AppliesIf(
+            lambda s: s.get_source("dev") == s.train, "a dev set that is held out from `train`"
+        ),
+    ] = None
+    """Which of the seven eighths of `train` that are not test is dev. Unset, a study's blocks and
+    replicates take turns, and any other run has 0."""
     wsdeval: Annotated[str | None, *INPUT_PATH] = None
     """The WSD Evaluation Framework's directory or zip. Unset, it is downloaded when needed."""
     inventory: Annotated[
@@ -58,6 +69,11 @@ class DataSettings(SettingsModel):
     @property
     def inventory_kind(self) -> InventoryKind:
         return "terms" if self.train == TERMS else self.inventory
+
+    @property
+    def dev_fold_index(self) -> int:
+        """It is 0 wherever `dev_fold` does not apply."""
+        return (self.dev_fold or 0) * (self.get_source("dev") == self.train)
 
     def get_source(self, split: str) -> str:
         return getattr(self, split) or self.train

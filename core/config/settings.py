@@ -103,7 +103,7 @@ class Settings(DataSettings):
     lr_decay: Annotated[bool, IF_TRAINED] = True
     """Warm up over the first epoch and decay linearly to zero by the last."""
     seed: Annotated[int, IF_TRAINED] = Field(0, ge=0, le=2**31 - 1)
-    """Of the weights, episodes and dropout. The splits never change."""
+    """Of the weights, episodes and dropout. It never changes the splits."""
 
     beta: Annotated[
         tuple[Threshold, ...],
@@ -149,7 +149,8 @@ class Settings(DataSettings):
             for name, field in fields.items()
             if name not in user_defaults
         }
-        return user_defaults | get_term_defaults(values) | values | component_values
+        fold = {"dev_fold": values.get("dev_fold") or 0}  # Only a space can leave it unset.
+        return user_defaults | get_term_defaults(values) | values | component_values | fold
 
     @model_validator(mode="after")
     def _check_consistency(self) -> Self:

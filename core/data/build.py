@@ -1,6 +1,7 @@
 """From the data settings to a Dataset: read, split, filter by root, lemmatise and index."""
 
 from dataclasses import fields, replace
+from functools import cached_property
 from pathlib import Path
 
 from core.config.data_settings import FRAMEWORK_SETS, SEMCOR, SPLITS, DataSettings
@@ -16,13 +17,36 @@ from core.data.taxonomy import Taxonomy
 from core.data.taxonomy_file import read_taxonomy
 from core.data.wordnet import get_wordnet_cache_path, load_wordnet
 from core.utils import cache
-from core.utils.errors import InputError
+from core.utils.errors import InputError, TooFewItemsError
 from core.utils.hashing import hash_file
 
 MIN_SENSES, MIN_EXAMPLES = 2, 8
 
 
-def load_dataset(settings: DataSettings, merged_splits: tuple[str, ...] = ()) -> Dataset:
+class SourceFiles:
+    """The parsed taxonomy and corpora. They are read on first use, and all dev folds share them."""
+
+    def __init__(self, settings: DataSettings) -> None:
+        self.settings = settings
+
+    @cached_property
+    def lexicon(self) -> Lexicon:
+        taxonomy = self.settings.taxonomy
+        return read_taxonomy(Path(taxonomy)) if taxonomy else load_wordnet()
+
+    @cached_property
+    def corpora(self) -> dict[str, LabelledExamples]:
+        return {
+            source: resolve_labels(
+                read_source(source, self.settings.wsdeval), self.lexicon, strict=source != SEMCOR
+            )
+            for source in dict.fromkeys(map(self.settings.get_source, SPLITS))
+        }
+
+
+def load_dataset(
+    settings: DataSettings, merged_splits: tuple[str, ...] = (), files: SourceFiles | None = None
+) -> Dataset:
     """Read from the cache, unless a setting or a file's content has changed.
 
     With `merged_splits`, dev consists of those splits and test is empty.
@@ -38,9 +62,10 @@ def load_dataset(settings: DataSettings, merged_splits: tuple[str, ...] = ()) ->
         settings.inventory_kind,
         settings.is_tested_on_semcor,
         merged_splits,
+        settings.dev_fold_index,
     )
     archive = cache.read_or_build_entry(
-        path, lambda: build_dataset(settings, merged_splits).to_archive()
+        path, lambda: build_dataset(settings, merged_splits, files).to_archive()
     )
     return Dataset.from_archive(archive)
 
@@ -67,26 +92,24 @@ def check_wordnet_inputs(settings: DataSettings) -> None:
         _find_root(settings, lexicon)
 
 
-def build_dataset(settings: DataSettings, merged_splits: tuple[str, ...] = ()) -> Dataset:
-    lexicon = read_taxonomy(Path(settings.taxonomy)) if settings.taxonomy else load_wordnet()
-    builder = SubsetBuilder(settings, lexicon, _find_root(settings, lexicon))
+def build_dataset(
+    settings: DataSettings, merged_splits: tuple[str, ...] = (), files: SourceFiles | None = None
+) -> Dataset:
+    files = files or SourceFiles(settings)
+    builder = SubsetBuilder(settings, files.lexicon, _find_root(settings, files.lexicon))
     if settings.inventory_kind == "terms":
         builder.add_terms(merged_splits)
         dataset = index_examples(builder, [])
     else:
-        dataset = index_examples(builder, _add_sources(builder, merged_splits))
+        dataset = index_examples(builder, _add_sources(builder, files.corpora, merged_splits))
     return replace(dataset, fingerprint=dataset.compute_fingerprint())
 
 
-def _add_sources(builder: SubsetBuilder, merged_splits: tuple[str, ...]) -> list[Example]:
+def _add_sources(
+    builder: SubsetBuilder, corpora: dict[str, LabelledExamples], merged_splits: tuple[str, ...]
+) -> list[Example]:
     """Return all their examples, including those that are skipped."""
     settings, lexicon = builder.settings, builder.lexicon
-    corpora = {
-        source: resolve_labels(
-            read_source(source, settings.wsdeval), lexicon, strict=source != SEMCOR
-        )
-        for source in dict.fromkeys(map(settings.get_source, SPLITS))
-    }
     builder.add_corpora(corpora)
     _check_size(builder.subsets, lexicon.taxonomy.format_sense(builder.root))
     if not builder.subsets["test"] and builder.skipped_counts["test"]["sentence_in_another_split"]:
@@ -114,7 +137,7 @@ def _check_size(subsets: dict[str, LabelledExamples], root_name: str) -> None:
     sense_count = len({sense for _, sense in subsets["train"]})
     example_count = len(subsets["train"])
     if sense_count < MIN_SENSES or example_count < MIN_EXAMPLES or not subsets["dev"]:
-        raise InputError(
+        raise TooFewItemsError(
             f"root: {root_name} has too few examples: {example_count} of {sense_count} senses for "
             f"training and {len(subsets['dev'])} for dev, where at least {MIN_EXAMPLES} of "
             f"{MIN_SENSES} senses and 1 are needed. Choose a higher root or add examples."

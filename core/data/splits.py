@@ -9,17 +9,12 @@ from core.utils.text import ASCII_PUNCTUATION, normalize_sentence
 
 FOLD_COUNT = 8
 """Dev and test each take one document, or sentence, in this many."""
-FOLD_BY_SPLIT = {"dev": 0, "test": 4}
+TEST_FOLD = 4
 SENSES_PER_HELD_OUT_SENSE = 15
 
 
-def split_by_document(examples: list[Example], held_out_splits: list[str]) -> list[str]:
-    """Return each example's split. Round-robin in name order spreads SemCor's genres evenly."""
-    return assign_round_robin([example.document for example in examples], held_out_splits)
-
-
 def split_user_corpus(
-    examples: list[Example], senses: list[int], held_out_splits: list[str]
+    examples: list[Example], senses: list[int], held_out_splits: list[str], dev_fold: int
 ) -> tuple[list[str], dict[str, str]]:
     """Return each example's split, and that of each group: document or, if too few, sentence.
 
@@ -29,21 +24,28 @@ def split_user_corpus(
     groups = [e.document or hash_values(text) for e, text in zip(examples, texts, strict=True)]
     if len(set(groups)) < FOLD_COUNT:
         groups = list(map(hash_values, texts))
-    split_by_group = dict(zip(groups, assign_round_robin(groups, held_out_splits), strict=True))
-    split_by_text: dict[str, str] = {}
-    for group, text in sorted(zip(groups, texts, strict=True)):
-        split_by_text.setdefault(text, split_by_group[group])
+    rows = [*zip(texts, (example.lemma for example in examples), senses, strict=True)]
 
-    holdout = _SenseHoldout(split_by_text, texts, [example.lemma for example in examples], senses)
-    for split in held_out_splits:
-        holdout.hold_out_senses(split)
-    for split in held_out_splits:
-        holdout.ensure_wsd_item(split)
+    def assign_groups(fold: int) -> dict[str, str]:
+        return dict(zip(groups, assign_round_robin(groups, held_out_splits, fold), strict=True))
+
+    group_by_text = {text: group for group, text in sorted(zip(groups, texts, strict=True))[::-1]}
+    split_by_group = assign_groups(0)
+    split_by_text = {text: split_by_group[group] for text, group in group_by_text.items()}
+    _SenseHoldout(split_by_text, rows).fill_splits(held_out_splits)
+    if dev_fold and "dev" in held_out_splits:  # Test is always fold 0's. The rest is split anew.
+        split_by_group = assign_groups(dev_fold)
+        rows = [row for row in rows if split_by_text[row[0]] != "test"]
+        for text, _, _ in rows:
+            split_by_text[text] = "dev" if split_by_group[group_by_text[text]] == "dev" else "train"
+        _SenseHoldout(split_by_text, rows, dev_fold).fill_splits(["dev"])
     return [split_by_text[text] for text in texts], split_by_group
 
 
-def assign_round_robin(groups: list[str], held_out_splits: list[str]) -> list[str]:
-    split_by_fold = {FOLD_BY_SPLIT[split]: split for split in held_out_splits}
+def assign_round_robin(groups: list[str], held_out_splits: list[str], dev_fold: int) -> list[str]:
+    """Return each element's split. Round-robin in name order spreads SemCor's genres evenly."""
+    fold_by_split = {"dev": dev_fold + (dev_fold >= TEST_FOLD), "test": TEST_FOLD}
+    split_by_fold = {fold_by_split[split]: split for split in held_out_splits}
     folds = {group: index % FOLD_COUNT for index, group in enumerate(sorted(set(groups)))}
     return [split_by_fold.get(folds[group], "train") for group in groups]
 
@@ -63,14 +65,15 @@ class _SenseHoldout:
     """Moves sentences from train to a held-out split, by updating `split_by_text`."""
 
     def __init__(
-        self, split_by_text: dict[str, str], texts: list[str], lemmas: list[str], senses: list[int]
+        self, split_by_text: dict[str, str], rows: list[tuple[str, str, int]], fold: int = 0
     ) -> None:
+        """Each row has a text, a lemma and a sense."""
         self.split_by_text = split_by_text
         self.moved_texts: set[str] = set()
         self.texts_by_sense: dict[int, set[str]] = defaultdict(set)
         self.senses_by_text: dict[str, set[int]] = defaultdict(set)
         self.lemmas_by_sense: dict[int, set[str]] = defaultdict(set)
-        for text, lemma, sense in zip(texts, lemmas, senses, strict=True):
+        for text, lemma, sense in rows:
             self.texts_by_sense[sense].add(text)
             self.senses_by_text[text].add(sense)
             self.lemmas_by_sense[sense].add(lemma)
@@ -84,6 +87,14 @@ class _SenseHoldout:
         self.senses = sorted(
             self.texts_by_sense, key=lambda s: (len(self.texts_by_sense[s]), hash_values(s))
         )
+        skipped_count = fold * len(self.senses) // SENSES_PER_HELD_OUT_SENSE  # Earlier folds' own.
+        self.senses = self.senses[skipped_count:] + self.senses[:skipped_count]
+
+    def fill_splits(self, splits: list[str]) -> None:
+        for split in splits:
+            self.hold_out_senses(split)
+        for split in splits:
+            self.ensure_wsd_item(split)
 
     def hold_out_senses(self, split: str) -> None:
         """Give `split` a new sense of a known lemma, and its share of senses that train lacks.
@@ -122,7 +133,7 @@ class _SenseHoldout:
             if self._is_in_split(sense, "train") and self._count_other_training_senses(sense)
         ]
         if ambiguous and not any(self._is_in_split(sense, split) for sense in ambiguous):
-            texts = self.texts_by_sense[ambiguous[-1]]
+            texts = max((self.texts_by_sense[sense] for sense in reversed(ambiguous)), key=len)
             training_texts = sorted(text for text in texts if self.split_by_text[text] == "train")
             self._move_texts(set(training_texts[1:2]), split)
 

@@ -99,7 +99,8 @@ class SubsetBuilder:
             sense: terms.create_definition(self.lexicon, sense, with_synonyms=False)
             for sense in self._list_entries()
         }
-        for sense, split in terms.split_terms(self.lexicon, definitions, self.root).items():
+        fold = self.settings.dev_fold_index
+        for sense, split in terms.split_terms(self.lexicon, definitions, self.root, fold).items():
             if split == "train" or split in (merged_splits or SPLITS):
                 subset = "dev" if split in merged_splits else split
                 self.subsets[subset].append((definitions[sense], sense))
@@ -113,15 +114,16 @@ class SubsetBuilder:
 
     def _split_corpus(self, source: str, corpus: LabelledExamples) -> list[str]:
         """Return each example's split."""
+        fold = self.settings.dev_fold_index
         held_out = [split for split in SPLITS[1:] if self.settings.get_source(split) == source]
         if source == SEMCOR:
-            return splits.split_by_document([example for example, _ in corpus], held_out)
+            return splits.assign_round_robin([e.document for e, _ in corpus], held_out, fold)
         if source != self.settings.train:
             return held_out * len(corpus)
         rows = assign_lemmas([r for r in corpus if r[1] in self.subtree], self.lexicon, self.pos)
         examples = [example for example, _ in rows]
         senses = [sense for _, sense in rows]
-        assigned, split_by_document = splits.split_user_corpus(examples, senses, held_out)
+        assigned, split_by_document = splits.split_user_corpus(examples, senses, held_out, fold)
         split_by_position = {e.position: s for e, s in zip(examples, assigned, strict=True)}
         # An example outside the root follows its document.
         return [

@@ -36,7 +36,9 @@ def create_names(lexicon: Lexicon, sense: int) -> list[Example]:
     ]
 
 
-def split_terms(lexicon: Lexicon, definitions: dict[int, Example], root: int) -> dict[int, str]:
+def split_terms(
+    lexicon: Lexicon, definitions: dict[int, Example], root: int, dev_fold: int
+) -> dict[int, str]:
     """Return each term's split. Only leaves are held out, so train keeps every parent."""
     parents = lexicon.taxonomy.parents
     inner_senses = {root, *(parent for sense in definitions for parent in parents[sense])}
@@ -52,5 +54,5 @@ def split_terms(lexicon: Lexicon, definitions: dict[int, Example], root: int) ->
             f"taxonomy: without `train`, dev and test are held-out leaves. At least {FOLD_COUNT} "
             f"are needed, and {lexicon.taxonomy.format_sense(root)} has {len(leaves)}."
         )
-    splits = assign_round_robin([keys[sense] for sense in leaves], ["dev", "test"])
+    splits = assign_round_robin([keys[sense] for sense in leaves], ["dev", "test"], dev_fold)
     return dict.fromkeys(definitions, "train") | dict(zip(leaves, splits, strict=True))

@@ -36,8 +36,11 @@ class PackedBatch:
 def pack_batches(tokens: Tokens, rows: Array, batch_tokens: int) -> Iterator[PackedBatch]:
     """Yield batches of about `batch_tokens` tokens that cover the targets `rows`."""
     target_windows, target_starts, target_ends = tokens.targets[rows].T
-    windows, window_indices = np.unique(target_windows, return_inverse=True)
-    order = np.argsort(tokens.get_window_lengths(windows), kind="stable")
+    windows, first_rows, window_indices = np.unique(
+        target_windows, return_index=True, return_inverse=True
+    )
+    # Not by window id, which depends on the other dev folds and would change the dropout masks.
+    order = np.lexsort((first_rows, tokens.get_window_lengths(windows)))
     windows, window_ranks = windows[order], np.argsort(order)[window_indices]
     lengths = tokens.get_window_lengths(windows)
     offsets = get_segment_starts(lengths)

@@ -15,7 +15,7 @@ from core.evaluation.registry import get_metric
 from core.inference.calibration.labels import GoldLabels
 from core.inference.candidates import find_sense_candidates
 from core.utils.arrays import Array
-from core.utils.errors import InputError
+from core.utils.errors import TooFewItemsError
 
 MAX_RARE_COUNT = 10
 MAX_DEV_HYPERNYM_ITEMS = 2000
@@ -125,18 +125,24 @@ def count_items(dataset: Dataset, splits: tuple[str, ...] = SPLITS) -> dict[str,
     return counts
 
 
-def check_items(dataset: Dataset, settings: Settings, metric_names: list[str]) -> None:
-    """Raise InputError if the data cannot train this model, or dev has no items for a metric."""
-    counts = count_items(dataset, ("train", "dev"))
-    if settings.geometry_spec.episode_type == "lemma" and not counts["train"]["wsd"]:
-        raise InputError(
+def check_items(
+    dataset: Dataset,
+    settings: Settings,
+    metric_names: list[str],
+    dev_counts: dict[str, int] | None = None,
+) -> None:
+    """Raise TooFewItemsError if the data cannot train this model, or dev lacks a metric's items."""
+    dev_counts = dev_counts or count_items(dataset, ("dev",))["dev"]
+    needs_lemmas = settings.geometry_spec.episode_type == "lemma"
+    if needs_lemmas and not count_items(dataset, ("train",))["train"]["wsd"]:
+        raise TooFewItemsError(
             f"model: {settings.model} needs a lemma with two senses, and train has none."
         )
     if settings.uses_documents and dataset.document_ids[dataset.get_rows("dev")].max() < 0:
-        raise InputError("rule: discourse needs documents. Give dev a `document` column.")
+        raise TooFewItemsError("rule: discourse needs documents. Give dev a `document` column.")
     for name in metric_names:
-        if not counts["dev"][get_metric(name).item_kind]:
-            raise InputError(
+        if not dev_counts[get_metric(name).item_kind]:
+            raise TooFewItemsError(
                 f"dev has no items for {name}, so it cannot be `objective` or `select_by`. "
                 "Choose another objective, a higher root or a larger dev set."
             )

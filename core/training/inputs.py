@@ -2,7 +2,7 @@
 
 import threading
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from core.config.settings import INPUT_SETTINGS, Settings
 from core.data.dataset import Dataset
+from core.data.merged_targets import merge_targets
 from core.data.wordnet import get_wordnet_cache_path
 from core.encoding import vector_cache
 from core.encoding.compatibility import load_encoder
@@ -30,7 +31,9 @@ class Inputs:
     is_encoded: Array
     """[row]: whether it has a vector; see `Dataset.select_encoded_rows`."""
     vectors: Array
-    """The frozen encoder's [row, width]."""
+    """The frozen encoder's [target, width]."""
+    target_indices: Array | None = None
+    """[row]: its target in `vectors` and `tokens`, which folds share. None is the row itself."""
 
     # Only fine-tuning needs these.
     tokens: Tokens | None = None
@@ -42,9 +45,12 @@ class Inputs:
         """A cache of results that the runs on these inputs in one process have in common."""
         return {}
 
+    def find_targets(self, rows: Array) -> Array:
+        return rows if self.target_indices is None else self.target_indices[rows]
+
 
 def get_inputs_key(settings: Settings) -> str:
-    """Runs with equal keys can share their inputs."""
+    """Runs with equal keys and an equal `dev_fold` can share their inputs."""
     return hash_values([getattr(settings, name) for name in INPUT_SETTINGS])
 
 
@@ -59,18 +65,26 @@ def prefetch_encoder(settings: Settings, revision: str | None = None) -> None:
         threading.Thread(target=fetch_ignoring_errors, daemon=True).start()
 
 
-def load_inputs(
+def load_inputs(settings: Settings, dataset: Dataset, files: EncoderFiles | None = None) -> Inputs:
+    return load_fold_inputs(settings, [dataset], files)[0]
+
+
+def load_fold_inputs(
     settings: Settings,
-    dataset: Dataset,
+    datasets: list[Dataset],
     files: EncoderFiles | None = None,
     run_batches: vector_cache.BatchEncoder = vector_cache.encode_batches,
-) -> Inputs:
-    files = files or fetch_encoder_files(settings.encoder)
+) -> list[Inputs]:
+    """Return those of each dev fold's data set. They share every large array."""
+    files, targets = files or fetch_encoder_files(settings.encoder), merge_targets(datasets)
 
     def build_tokens() -> ArrayArchive:
-        spans = np.concatenate([dataset.spans, dataset.context_targets])
         tokens = tokenize_targets(
-            files.load_tokenizer(), dataset.texts, spans, dataset.locations, settings.max_tokens
+            files.load_tokenizer(),
+            targets.texts,
+            targets.spans,
+            targets.locations,
+            settings.max_tokens,
         )
         return ArrayArchive(vars(tokens))
 
@@ -78,7 +92,7 @@ def load_inputs(
     tokens_path = cache.get_entry_path(
         "tokens",
         fingerprint,
-        dataset.get_fingerprint(with_documents=True),
+        *(dataset.get_fingerprint(with_documents=True) for dataset in datasets),
         settings.max_tokens,
         ASCII_PUNCTUATION,
     )
@@ -86,7 +100,12 @@ def load_inputs(
     encoder = (
         load_encoder(files, settings, settings.train_layers) if settings.train_layers else None
     )
-    mask = dataset.select_encoded_rows(settings.max_examples, settings.uses_documents)
+    masks = [
+        d.select_encoded_rows(settings.max_examples, settings.uses_documents) for d in datasets
+    ]
+    mask = np.zeros(len(targets.locations), bool)
+    for indices, row_mask in zip(targets.indices, masks, strict=True):
+        mask[indices[row_mask]] = True
     vectors = vector_cache.load_target_vectors(
         fingerprint,
         lambda: load_encoder(files, settings, 0),
@@ -95,15 +114,14 @@ def load_inputs(
         settings.pooling,
         run_batches,
     )
-    inputs = Inputs(
-        dataset=dataset, encoder_fingerprint=fingerprint, is_encoded=mask, vectors=vectors
-    )
-    if encoder is None:
-        return inputs
-    trunk_states = None
-    if encoder.trunk_depth:
-        trunk_states = vector_cache.load_trunk_states(
-            fingerprint, encoder, tokens, mask, run_batches
-        )
-    weights = serialize_model(files.load_model())
-    return replace(inputs, tokens=tokens, encoder_weights=weights, trunk_states=trunk_states)
+    shared: dict[str, Any] = {"encoder_fingerprint": fingerprint, "vectors": vectors}
+    if encoder is not None:
+        if encoder.trunk_depth:
+            shared["trunk_states"] = vector_cache.load_trunk_states(
+                fingerprint, encoder, tokens, mask, run_batches
+            )
+        shared |= {"tokens": tokens, "encoder_weights": serialize_model(files.load_model())}
+    return [
+        Inputs(dataset=dataset, is_encoded=row_mask, target_indices=indices, **shared)
+        for dataset, row_mask, indices in zip(datasets, masks, targets.indices, strict=True)
+    ]

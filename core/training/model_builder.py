@@ -68,6 +68,8 @@ class ModelBuilder:
         with warnings.catch_warnings(action="ignore"):
             self.frozen_vectors = torch.as_tensor(inputs.vectors, device=device)
 
+        targets = inputs.find_targets(np.arange(len(inputs.is_encoded)))
+        self._targets = torch.tensor(targets, device=device)
         encoder = None
         if settings.train_layers:
             assert inputs.encoder_weights
@@ -76,7 +78,7 @@ class ModelBuilder:
             encoder.move_to_device(device)
         torch.manual_seed(settings.seed)
         self.network = Network(settings, self.frozen_vectors.shape[1], encoder).to(device)
-        self._frozen_samples = self.frozen_vectors[self.prototype_set.rows]
+        self._frozen_samples = self.frozen_vectors[targets[self.prototype_set.rows]]
         self.network.head.fit_standardization(self._frozen_samples.float())
 
     def compute_sense_vectors(self) -> Array:
@@ -87,9 +89,12 @@ class ModelBuilder:
     def encode_rows(self, rows: Array, device_rows: Tensor | None = None) -> Tensor:
         """`device_rows` is `rows`, if that is already on the device."""
         if self.network.encoder and len(rows):
-            return self.network.encoder(self.inputs.tokens, rows, self.inputs.trunk_states)
+            inputs = self.inputs
+            return self.network.encoder(
+                inputs.tokens, inputs.find_targets(rows), inputs.trunk_states
+            )
         index = torch.as_tensor(rows, device=self.device) if device_rows is None else device_rows
-        return self.frozen_vectors.index_select(0, index).float()
+        return self.frozen_vectors.index_select(0, self._targets.index_select(0, index)).float()
 
     @torch.no_grad()
     def build_model(self, calibration: Calibration | None = None) -> SenseModel:

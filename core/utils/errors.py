@@ -13,6 +13,10 @@ class InputError(RunError):
     """A setting, file or argument is invalid. Exit status 2."""
 
 
+class TooFewItemsError(InputError):
+    """A split lacks what a run needs. Another dev fold may have it."""
+
+
 class CorruptFileError(RunError):
     """A stored file does not match its checksum, or cannot be parsed."""
 

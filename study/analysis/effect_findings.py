@@ -1,13 +1,15 @@
 """The effects of the factors as sentences."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
 from core.config.parsing import format_value
 from core.evaluation.registry import AVERAGE_PRECISION, SIBLING_AVERAGE_PRECISION
-from study.analysis.effects import BETA_METRIC, EffectAnalysis
+from study.analysis.beta_effects import BETA_METRIC
+from study.analysis.effects import EffectAnalysis
 from study.analysis.interactions import Interaction
-from study.analysis.level_comparison import Effect
+from study.analysis.level_comparison import MIN_BLOCK_COUNT, Effect
 from study.analysis.metric_groups import GROUPS, format_metric_title
 from study.spaces.space import Space
 
@@ -17,7 +19,7 @@ TASK_METRICS = [
     BETA_METRIC,
     *(f"dev/{name}" for g in GROUPS if g.name in ("geometry", "tasks") for name in g.metrics),
 ]
-"""Those on which the objective's best level is checked."""
+"""Those on which the objective's leading levels are checked."""
 
 
 def describe_effects(space: Space, analysis: EffectAnalysis) -> list[str]:
@@ -28,6 +30,7 @@ def describe_effects(space: Space, analysis: EffectAnalysis) -> list[str]:
         effects = analysis.get_effects(name, metric)
         sentences = [
             f"{name}: {_describe_outcomes(effects)}.",
+            _describe_unusable_runs(effects) if name != "beta" else "",
             _describe_edge(effects),
             _describe_tasks(analysis, name, effects) if name != "beta" else "",
         ]
@@ -53,66 +56,95 @@ def _select_outcome(effects: list[Effect], outcome: str) -> list[Effect]:
     return [effect for effect in effects if effect.outcome == outcome]
 
 
-def _format_levels(effects: list[Effect], with_means: bool = False) -> str:
+def _format_levels(group: list[Effect], effects: list[Effect], with_means: bool = False) -> str:
+    """Three or more neighbouring numbers among the levels of `effects` are a range."""
+    levels, means = [e.level for e in group], [e.mean for e in group if e.mean is not None]
+    if len(group) > 2 and _are_numbers(effects):
+        low, high = min(levels), max(levels)
+        if sum(low <= effect.level <= high for effect in effects) == len(group):
+            text = f" ({min(means):.3f} to {max(means):.3f})" if with_means and means else ""
+            return f"{format_value(low)} to {format_value(high)}{text}"
     return join_words(
         format_value(e.level) + (f" ({e.mean:.3f})" if with_means and e.mean is not None else "")
-        for e in effects
+        for e in group
     )
 
 
+def _are_numbers(effects: list[Effect]) -> bool:
+    return all(type(effect.level) in (int, float) for effect in effects)
+
+
+def _list_leaders(effects: list[Effect]) -> list[Effect]:
+    """A level that is `best` stands alone only if no other is tied with it."""
+    return [effect for effect in effects if effect.outcome in ("best", "tied")]
+
+
 def _describe_outcomes(effects: list[Effect]) -> str:
-    title, best = format_metric_title(effects[0].metric), _select_outcome(effects, "best")
-    if effects[0].reason:
-        return f"unknown, because {effects[0].reason}"
-    clauses = [
-        f"{format_value(e.level)} is best on {title} ({format_mean(e.mean or 0, e.margin)})"
-        for e in best
-    ]
-    if (tied := _select_outcome(effects, "tied")) and not best:
-        margin = max(effect.detectable_difference or 0 for effect in tied)
-        clauses.append(
-            f"{_format_levels(tied, with_means=True)} are tied on {title}, where a difference "
-            f"under about {margin:.3f} would not show"
-        )
-    for outcome, predicate in (("tied", "tied with it"), ("worse", "worse")) if best else ():
-        if group := _select_outcome(effects, outcome):
-            clauses.append(f"{_format_levels(group, True)} {_get_verb(group)} {predicate}")
+    title, leaders = format_metric_title(effects[0].metric), _list_leaders(effects)
+    worse, unknown = (_select_outcome(effects, outcome) for outcome in ("worse", "unknown"))
+    clauses, names = [], _format_levels(leaders, effects, with_means=True) if leaders else ""
+    if len(leaders) > 1:
+        clauses.append(f"{names} are tied on {title}")
+    elif leaders:
+        is_only = all(e.outcome in ("best", "infeasible", "failed") for e in effects)
+        claim = "is the only usable level" if is_only else "leads" if unknown else "is best"
+        clauses.append(f"{names} {claim} on {title}")
+    if worse:
+        clauses.append(f"{_format_subject(worse, effects, with_means=True)} worse")
+    elif len(leaders) > 1:
+        margin = max(effect.detectable_difference or 0 for effect in leaders)
+        clauses[0] += f", where a difference under about {margin:.3f} would not show"
     if group := _select_outcome(effects, "infeasible"):
-        clauses.append(f"{_format_levels(group)} {_get_verb(group)} infeasible")
-    if group := _select_outcome(effects, "unknown"):
-        clauses.append(f"{_format_levels(group)} {_get_verb(group)} unknown: the runs cannot tell")
+        clauses.append(f"{_format_subject(group, effects)} infeasible")
+    clauses += [
+        f"{format_value(e.level)} failed in {e.missing_count} of "
+        f"{e.missing_count + e.run_count} runs, with the error `{e.reason}`"
+        for e in _select_outcome(effects, "failed")
+    ]
+    if unknown:
+        has_few_runs = all(e.run_count < MIN_BLOCK_COUNT for e in unknown)
+        reason = unknown[0].reason or (
+            "there are too few runs" if has_few_runs else "the runs cannot tell"
+        )
+        clauses.append(f"{_format_subject(unknown, effects)} unknown, because {reason}")
     return "; ".join(clauses)
 
 
-def _get_verb(subjects: list[Any]) -> str:
-    return "is" if len(subjects) == 1 else "are"
+def _format_subject(group: list[Effect], effects: list[Effect], with_means: bool = False) -> str:
+    return f"{_format_levels(group, effects, with_means)} {'is' if len(group) == 1 else 'are'}"
+
+
+def _describe_unusable_runs(effects: list[Effect]) -> str:
+    counts = [
+        f"{e.missing_count} of {e.run_count + e.missing_count} for {format_value(e.level)}"
+        for e in effects
+        if e.missing_count and e.mean is not None and e.outcome not in ("infeasible", "failed")
+    ]
+    return f"Infeasible or failed runs count as the worst: {join_words(counts)}." if counts else ""
 
 
 def _describe_edge(effects: list[Effect]) -> str:
-    levels = [effect.level for effect in effects]
-    if all(type(level) in (int, float) for level in levels):
-        for effect in _select_outcome(effects, "best"):
-            if effect.level in (min(levels), max(levels)):
-                word = "larger" if effect.level == max(levels) else "smaller"
-                level = format_value(effect.level)
-                return f"{level} is the edge of its range, so a {word} value may be better."
-    return ""
+    levels, leaders = [effect.level for effect in effects], _list_leaders(effects)
+    if not (_are_numbers(effects) and len(leaders) == 1 and _select_outcome(effects, "worse")):
+        return ""
+    if (level := leaders[0].level) not in (min(levels), max(levels)):
+        return ""
+    word = "larger" if level == max(levels) else "smaller"
+    return f"{format_value(level)} is the edge of its range, so a {word} value may be better."
 
 
 def _describe_tasks(analysis: EffectAnalysis, name: str, on_objective: list[Effect]) -> str:
-    """Name the metrics on which the objective's best level is worse, or any if it has no best."""
-    best_levels, clauses = [e.level for e in _select_outcome(on_objective, "best")], []
-    for metric in TASK_METRICS:
+    """Name the secondary metrics on which a level that is not worse on the objective is worse."""
+    levels = [effect.level for effect in on_objective if effect.outcome != "worse"]
+    titles_by_levels = defaultdict(list)
+    for metric in (metric for metric in TASK_METRICS if metric != on_objective[0].metric):
         effects = analysis.get_effects(name, metric)
-        worse = _select_outcome(effects, "worse")
-        if worse := [e for e in worse if e.level in best_levels or not best_levels]:
-            best = _format_levels(_select_outcome(effects, "best"), with_means=True)
-            title = format_metric_title(metric)
-            clauses.append(f"on {title}, {best} beats {_format_levels(worse, with_means=True)}")
-    if not clauses:
-        return ""
-    prefix = "It is not the best for the tasks:" if best_levels else "It affects other metrics:"
-    return f"{prefix} {'; '.join(clauses)}."
+        if worse := [e for e in _select_outcome(effects, "worse") if e.level in levels]:
+            (best,) = _select_outcome(effects, "best")
+            key = f"{_format_subject(worse, effects)} worse than {format_value(best.level)}"
+            titles_by_levels[key].append(format_metric_title(metric))
+    clauses = [f"{key} on {join_words(titles)}" for key, titles in titles_by_levels.items()]
+    return f"Among the secondary metrics, {'; '.join(clauses)}." if clauses else ""
 
 
 def _describe_interaction(space: Space, interaction: Interaction) -> str:

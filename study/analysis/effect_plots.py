@@ -17,6 +17,7 @@ OUTCOME_STYLES = {
     "tied": (BLUE, "o"),
     "worse": (RED, "v"),
     "infeasible": (GRAY, "X"),
+    "failed": (GRAY, "P"),
     "unknown": (GRAY, "s"),
 }
 """A colour and a marker, which survives printing in grey."""
@@ -60,7 +61,11 @@ def _plot_panels(name: str, title: str, panels: dict[str, list[Effect]]) -> Figu
         if outcome in outcomes
     ]
     canvas.legend(handles=handles, loc="outside upper center", ncols=len(handles), frameon=False)
-    return Figure(name, title, canvas, "Each level's mean on dev, with its 95% interval.")
+    caption = (
+        "Each level's mean on dev, with its 95% interval. Levels are compared within blocks, so "
+        "two can differ although their intervals overlap."
+    )
+    return Figure(name, title, canvas, caption)
 
 
 def _assign_positions(effects: list[Effect]) -> Positions:
@@ -88,7 +93,7 @@ def _draw_effects(axes: Axes, effects: list[Effect], positions: Positions) -> No
             xs, means, margins = zip(*points, strict=True)
             axes.errorbar(xs, means, margins, fmt=marker, color=color, capsize=2)
     for e in effects:
-        if e.mean is None and e.outcome == "infeasible":
+        if e.mean is None and e.outcome in ("infeasible", "failed"):
             text = axes.text(
                 positions[e.setting][format_value(e.level)], 0.5, e.outcome, color=GRAY
             )

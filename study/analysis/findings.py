@@ -1,6 +1,6 @@
 """A study's findings as paragraphs: the factors' effects, then the winner."""
 
-import math
+from collections import defaultdict
 
 from core.config.parsing import format_value
 from core.evaluation.registry import get_summary_titles, to_gain_name
@@ -8,11 +8,14 @@ from study.analysis import replicates
 from study.analysis.effect_findings import describe_effects, format_mean, join_words
 from study.analysis.effects import EffectAnalysis
 from study.analysis.metric_groups import MAIN_TASK_METRICS
+from study.analysis.progress import get_progress
+from study.analysis.scope import describe_dev_sets, describe_small_item_counts
 from study.search import ranking
 from study.search.result import ConfigurationResult
 from study.storage.repository import StudyRepository
 from study.storage.trial import Trial
 
+UNTESTED = "not tested, with too few lemmas,"
 EDGE_FRACTION = 0.05
 """A value within this share of a range from one of its ends is at the edge."""
 
@@ -20,26 +23,32 @@ EDGE_FRACTION = 0.05
 def describe_findings(
     repository: StudyRepository, trials: list[Trial], analysis: EffectAnalysis
 ) -> list[str]:
-    paragraphs = describe_effects(repository.space, analysis)
+    progress = get_progress(repository, trials)
+    paragraphs = [progress.note, *describe_effects(repository.space, analysis)]
+    scope = [describe_dev_sets(trials), describe_small_item_counts(repository, trials)]
     if not (results := ranking.rank_results(trials)):
-        return [*paragraphs, _describe_missing_winner(trials)]
+        return [*filter(None, [*paragraphs, _describe_missing_winner(trials), *scope])]
     winner = results[0]
     remarks = [_describe_score(winner), _describe_search(winner, trials), *_describe_edges(winner)]
     paragraphs += [
-        format_winner(winner),
+        format_winner(winner, progress.is_provisional),
         " ".join(filter(None, remarks)),
         _describe_replication(repository, results, trials),
         _describe_gains(winner),
+        *scope,
     ]
     if not repository.space.factors and repository.space.grid != [{}]:
         paragraphs.append("No effect was measured. For that, list settings under `factors`.")
     return [paragraph for paragraph in paragraphs if paragraph]
 
 
-def format_winner(winner: ConfigurationResult) -> str:
+def format_winner(winner: ConfigurationResult, is_provisional: bool) -> str:
     trial = winner.trial
     beta = f", beta {trial.best_beta:g}" if trial.best_beta else ""
-    return f"Winner: trial #{trial.number}, epoch {trial.best_epoch}{beta}  {winner.label}".strip()
+    heading = "Winner so far" if is_provisional else "Winner"
+    return (
+        f"{heading}: trial #{trial.number}, epoch {trial.best_epoch}{beta}  {winner.label}".strip()
+    )
 
 
 def format_interval(winner: ConfigurationResult, name: str, template: str = "{:.2f}-{:.2f}") -> str:
@@ -63,6 +72,7 @@ def _describe_score(winner: ConfigurationResult) -> str:
     objective, count = winner.trial.space.objective[0], len(winner.runs)
     score = format_mean(winner.metrics[objective], replicates.compute_margin(winner, objective))
     seeds = f"{count} {'fresh ' * winner.is_replicated}seed{'s' * (count > 1)}"
+    seeds += f" on {len(winner.dev_folds)} dev folds" * (len(winner.dev_folds) > 1)
     text = f"Its {objective} is {score}, {'the mean of' if count > 1 else 'on'} {seeds}."
     if not winner.is_always_feasible:
         text += f" It was feasible on only {count} of its {len(winner.finished)} seeds."
@@ -74,7 +84,7 @@ def _describe_replication(
 ) -> str:
     if not results[0].is_replicated and any(trial.phase == "replicate" for trial in trials):
         return "No replicated configuration was feasible on every seed, so that score is inflated."
-    if not results[0].is_replicated and results[0].trial.depends_on_seed:
+    if not results[0].is_replicated and results[0].trial.depends_on_block:
         command = repository.store.format_command("study.replicate", repository.name)
         return f"Selection inflates that score. To measure it on fresh seeds: {command}"
     replicated = [result for result in results if result.is_replicated]
@@ -86,32 +96,20 @@ def _describe_search(winner: ConfigurationResult, trials: list[Trial]) -> str:
     if not proposals or not winner.trial.space.factor_levels:
         return ""
     is_proposal = any(t.configuration_key == winner.trial.configuration_key for t in proposals)
-    text = (
+    return (
         f"Of the search's {len(proposals)} runs, {sum(t.state == 'complete' for t in proposals)} "
         f"finished, and it {'proposed' if is_proposal else 'did not propose'} the winner."
     )
-    earlier = [trial for trial in trials if trial.phase not in ("search", "replicate")]
-    after, before = map(ranking.find_winner, (proposals, earlier))
-    if after and before:
-        objective = winner.trial.space.objective[0]
-        text += (
-            f" Its best scored {after.metrics[objective]:.3f} when selected, and the design's "
-            f"{before.metrics[objective]:.3f}."
-        )
-    return text
 
 
 def _describe_edges(winner: ConfigurationResult) -> list[str]:
     sentences = []
     for name, value in winner.trial.configuration.items():
-        if (dimension := winner.trial.space.search[name]).values is None:
-            low, x, high = map(
-                math.log if dimension.log else float, (dimension.low, value, dimension.high)
+        dimension = winner.trial.space.search[name]
+        if not dimension.values and abs(dimension.get_fraction(value) - 0.5) >= 0.5 - EDGE_FRACTION:
+            sentences.append(
+                f"Its {name}, {format_value(value)}, is at the edge of the range {dimension}."
             )
-            if min(x - low, high - x) <= EDGE_FRACTION * (high - low):
-                sentences.append(
-                    f"Its {name}, {format_value(value)}, is at the edge of the range {dimension}."
-                )
     return sentences
 
 
@@ -124,12 +122,16 @@ def _describe_gains(winner: ConfigurationResult) -> str:
         f"{title} {winner.metrics[key]:+.3f} ({format_interval(winner, key, '{:+.3f} to {:+.3f}')})"
         for title, key in keys.items()
     )
-    intervals = {title: winner.intervals.get(key, (0, 0)) for title, key in keys.items()}
-    significant = [
-        title for title, (low, high) in intervals.items() if low * high > 0 and low < high
-    ]
+    titles_by_verdict = defaultdict(list)
+    for title, key in keys.items():
+        low, high = winner.intervals.get(key, (0, 0))
+        verdict = "significant" if low * high > 0 else "not significant"
+        titles_by_verdict[verdict if low < high else UNTESTED].append(title)
+    verdicts = (
+        f"{verdict} for {join_words(names)}" for verdict, names in titles_by_verdict.items()
+    )
     return (
         "Its gain on test over the frozen-encoder baseline, the same pipeline without the "
-        f"geometry, with paired 95% intervals: {', '.join(gains)}. The difference is significant "
-        f"for {join_words(significant) if significant else 'none of them'}."
+        f"geometry, with paired 95% intervals: {', '.join(gains)}. The difference is "
+        f"{'; '.join(verdicts)}."
     )

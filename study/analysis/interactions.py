@@ -6,12 +6,18 @@ from typing import Any
 import numpy as np
 
 from core.evaluation.registry import get_sign
-from study.analysis.level_comparison import CONFIDENCE, Observations
-from study.search.linear_model import INAPPLICABLE, LinearModel
+from study.analysis.level_comparison import average_by_key
+from study.analysis.observations import Observations
+from study.search.linear_model import (
+    BLOCK_TERM,
+    INAPPLICABLE,
+    SIGNIFICANCE_LEVEL,
+    LinearModel,
+    correct_p_values,
+)
 
 MIN_SIZE = 0.01
 """The root mean square of a strong interaction's part of the metric."""
-PAIR_TERM = "pair of levels"
 
 
 @dataclass(frozen=True)
@@ -26,24 +32,23 @@ class Interaction:
 def find_interactions(
     data: Observations, metric: str, pairs: list[tuple[str, str]]
 ) -> list[Interaction]:
-    """Return those that are strong, and significant after Bonferroni's correction."""
+    """Return those that are strong, and significant by F-tests with Holm's correction."""
     column = data.metrics.index(metric)
     data = data.select_rows(~np.isnan(data.values[:, column]))
-    values, interactions = data.values[:, [column]], []
-    for setting, other in pairs if len(values) else ():
-        labels = list(zip(data.terms[setting], data.terms[other], strict=True))
-        model = LinearModel(data.terms | {PAIR_TERM: labels}, values)
-        (p_value,), (mean_square,), count = model.test_term(PAIR_TERM)
-        size = (mean_square * count / len(values)) ** 0.5
-        if p_value * len(pairs) < 1 - CONFIDENCE and size >= MIN_SIZE:
-            means = {
-                pair: get_sign(metric) * values[[label == pair for label in labels]].mean()
-                for pair in dict.fromkeys(labels)
-                if INAPPLICABLE not in pair
-            }
-            best = {
-                level: setting_level
-                for setting_level, level in sorted(means, key=means.__getitem__)
-            }
+    if not (pairs and data.trials):
+        return []
+    model, interactions = LinearModel(data.terms, data.values[:, [column]]), []
+    labels = [[*zip(data.terms[a], data.terms[b], strict=True)] for a, b in pairs]
+    p_values = correct_p_values([*map(model.test_added_term, labels)], "holm")
+    offsets = model.compute_term_effects(BLOCK_TERM, data.terms[BLOCK_TERM])
+    for (setting, other), cells, p_value in zip(pairs, labels, p_values, strict=True):
+        if p_value >= SIGNIFICANCE_LEVEL:
+            continue
+        if np.std(model.residuals - model.add_term(cells).residuals) >= MIN_SIZE:
+            means = average_by_key(cells, get_sign(metric) * (model.values - offsets)[:, 0])
+            ranked = sorted(
+                (cell for cell in cells if INAPPLICABLE not in cell), key=means.__getitem__
+            )
+            best = {other_level: level for level, other_level in ranked}
             interactions.append(Interaction(setting, other, metric, list(best.items())))
     return interactions

@@ -59,6 +59,7 @@ def build_leaderboards(
     winning_numbers = [trial.number for trial in winner.runs] if winner else []
     searched = [name for name in space.search if name != "seed"]
     attribute_names = ["state", "feasible", *searched, "beta", "epoch", "phase", "seed"]
+    attribute_names += ["dev_fold"] * bool(space.dev_folds)
     summary_names = [
         f"{split}/{name}" for split in ("dev", "test") for name in get_summary_titles()
     ]
@@ -85,7 +86,7 @@ def build_leaderboards(
     return leaderboards
 
 
-def encode_leaderboards(leaderboards: list[Leaderboard]) -> bytes:
+def encode_leaderboards(leaderboards: list[Leaderboard], notice: str) -> bytes:
     """Return one CSV. As in MLflow, `best/` is dev at the selected epoch."""
     attributes = dict.fromkeys(name for board in leaderboards for name in board.attribute_names)
     metrics = dict.fromkeys(name for board in leaderboards for name in board.metric_names)
@@ -95,7 +96,7 @@ def encode_leaderboards(leaderboards: list[Leaderboard]) -> bytes:
         for leaderboard in leaderboards
         for row in leaderboard.rows
     ]
-    return encode_csv([[*names, *map(to_best_name, metrics)], *rows])
+    return encode_csv([[*names, *map(to_best_name, metrics)], *rows], notice)
 
 
 def _get_data_params(trial: Trial) -> dict[str, Any]:
@@ -111,6 +112,7 @@ def _build_trial_row(trial: Trial, is_running: bool, is_winner: bool) -> Row:
         "epoch": trial.best_epoch,
         "phase": trial.phase,
         "seed": trial.settings.seed,
+        "dev_fold": trial.dev_fold,
         "winner": is_winner,
     }
     return Row(trial.params | attributes, trial.metrics)

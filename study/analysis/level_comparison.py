@@ -1,21 +1,32 @@
-"""The levels of one setting on several metrics: means, 95% intervals and outcomes."""
+"""The levels of one setting on several metrics, by the analysis of a randomised block design.
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cache
-from typing import Any, Literal
+`describe_method` states the procedure.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import combinations
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from core.evaluation.registry import get_sign
 from core.utils.arrays import Array
-from study.search.linear_model import LevelEstimates, LinearModel, Terms
+from study.analysis.observations import Observations, has_value
+from study.search.linear_model import (
+    BLOCK_TERM,
+    MIN_DEVIATION,
+    SIGNIFICANCE_LEVEL,
+    LinearModel,
+    correct_p_values,
+)
 
-Outcome = Literal["best", "tied", "worse", "infeasible", "unknown"]
-BLOCK_TERM = "block"
-CONFIDENCE = 0.95
-SIGNIFICANCE_LEVEL = 0.04
-"""Of both tests. Tuning's own test, at 0.01, can also cause a false difference: 0.05 in all."""
+Outcome = Literal["best", "tied", "worse", "infeasible", "failed", "unknown"]
+
+MIN_BLOCK_COUNT = 3
+"""A level with runs in fewer has no interval and no outcome."""
 MAX_TIE_MARGIN = 0.1
 """If a larger difference than this could be missed, the outcome is unknown rather than tied."""
 
@@ -29,11 +40,14 @@ class Effect:
     ci_low: float | None = None
     ci_high: float | None = None
     run_count: int = 0
+    """Of the runs that have a value."""
     outcome: Outcome = "unknown"
     detectable_difference: float | None = None
-    """The smallest gap to the leading level that would be significant."""
+    """About the smallest gap to the leading level that would be significant."""
+    missing_count: int = 0
+    """Of the runs that have none, because they failed or, for the score, were infeasible."""
     reason: str = ""
-    """Why the levels were not compared, if they were not."""
+    """The error of a level that failed, or why the levels cannot be compared."""
 
     @property
     def margin(self) -> float | None:
@@ -41,167 +55,223 @@ class Effect:
 
 
 @dataclass(frozen=True)
-class Observations:
-    terms: Terms
-    metrics: list[str]
-    values: Array
-    """[run, metric], with NaN where a run has no value."""
+class Contrast:
+    """The values are None if the two levels cannot be compared on the metric."""
 
-    def select_rows(self, mask: Sequence[bool] | Array) -> "Observations":
-        rows = np.flatnonzero(mask).tolist()
-        terms: Terms = {name: [labels[i] for i in rows] for name, labels in self.terms.items()}
-        return Observations(terms, self.metrics, self.values[rows])
+    setting: str
+    level_a: Any
+    level_b: Any
+    metric: str
+    difference: float | None = None
+    """b minus a."""
+    ci_low: float | None = None
+    ci_high: float | None = None
+    p_value: float | None = None
+    """Corrected for multiple comparisons. The interval is not."""
 
-    def has_level(self, name: str, level: Any) -> Array:
-        return np.array([label == level for label in self.terms[name]], bool)
+
+@dataclass(frozen=True)
+class Comparison:
+    effects: list[Effect] = field(default_factory=list)
+    contrasts: list[Contrast] = field(default_factory=list)
+
+
+class _Test(NamedTuple):
+    difference: float
+    standard_error: float
+    degrees_of_freedom: int
+
+
+def describe_method(objective: list[str], has_folds: bool) -> str:
+    blocks, unit = ("a seed and a dev fold", "fold") if has_folds else ("a seed", "block")
+    return (
+        f"Each metric was modelled by least squares on the factors and the blocks (runs that share "
+        f"{blocks}), and each pair of a factor's levels was compared by a t-test, with the larger "
+        f"of the factor-by-{unit} and residual mean squares as the error. The primary outcome, "
+        f"{' and '.join(objective)}, was tested at {SIGNIFICANCE_LEVEL:.0%} with Holm's correction "
+        "over each factor's pairs; the other metrics were secondary, and were corrected as one "
+        "family for each factor and split by the Benjamini-Hochberg procedure."
+    )
 
 
 def compute_mean_interval(values: Sequence[float]) -> tuple[float | None, ...]:
-    """Return the mean and the ends of Student's 95% interval, which needs two values."""
-    if len(values) < 2:
-        return next(map(float, values), None), None, None
-    mean, error = float(np.mean(values)), float(np.std(values, ddof=1)) / len(values) ** 0.5
-    margin = float(_compute_t_quantile(len(values) - 1)) * error
+    """Return the mean and the ends of Student's 95% interval, which needs values that differ."""
+    if not len(values):
+        return None, None, None
+    mean = float(np.mean(values))
+    if len(values) < 2 or (deviation := float(np.std(values, ddof=1))) < MIN_DEVIATION:
+        return mean, None, None
+    margin = float(_compute_t_quantile(len(values) - 1)) * deviation / len(values) ** 0.5
     return mean, mean - margin, mean + margin
 
 
+def average_by_key(keys: Iterable[Hashable], values: Iterable[float]) -> dict[Hashable, float]:
+    groups = defaultdict(list)
+    for key, value in zip(keys, values, strict=True):
+        groups[key].append(value)
+    return {key: math.fsum(group) / len(group) for key, group in groups.items()}
+
+
 def describe_level(data: Observations, name: str, level: Any) -> list[Effect]:
-    """Return its plain mean on each metric, with no outcome."""
-    effects, columns = [], data.values[data.has_level(name, level)].T
-    for metric, column in zip(data.metrics, columns, strict=True):
-        mean, low, high = compute_mean_interval(values := column[~np.isnan(column)].tolist())
-        effects.append(Effect(name, level, metric, mean, low, high, len(values)))
+    """Return its plain mean on each metric, with its run counts and no outcome."""
+    data, effects = data.select_rows(data.has_level(name, level)), []
+    unusable = [trial for trial in data.trials if trial.status != "complete"]
+    for metric, column in zip(data.metrics, data.values.T, strict=True):
+        values = column[~np.isnan(column)]
+        effects.append(
+            Effect(
+                name,
+                level,
+                metric,
+                mean=float(values.mean()) if len(values) else None,
+                run_count=sum(has_value(trial, metric) for trial in data.trials),
+                missing_count=sum(not has_value(trial, metric) for trial in unusable),
+            )
+        )
     return effects
 
 
 def compare_levels(
-    data: Observations, name: str, levels: list[Any], objective: str
-) -> list[Effect]:
-    """Tukey's test compares the levels on each metric that the setting significantly affects."""
+    data: Observations,
+    name: str,
+    levels: list[Any],
+    objective: list[str],
+    untested_metrics: Sequence[str] = (),
+) -> Comparison:
+    """Runs with other levels of the term `name` contribute only to the blocks and the error."""
     effects = {(e.level, e.metric): e for x in levels for e in describe_level(data, name, x)}
-    fits = []
-    masks, mask_ids = np.unique(~np.isnan(data.values), axis=1, return_inverse=True)
-    for mask_id, mask in enumerate(masks.T):  # Metrics that the same runs have share one fit.
-        if mask.any():
-            columns, subset = np.flatnonzero(mask_ids == mask_id), data.select_rows(mask)
-            model = LinearModel(subset.terms, subset.values[:, columns])
-            fits.append((model, [data.metrics[column] for column in columns]))
-    p_values = {
-        metric: p_value
-        for model, metrics in fits
-        for p_value, metric in zip(model.test_term(name)[0], metrics, strict=True)
-    }
-    affected = _list_affected_metrics(p_values, objective)
-    strict_level = SIGNIFICANCE_LEVEL / max(sum(m.startswith("dev/") for m in p_values), 1)
-    for model, metrics in fits:
-        estimates = model.estimate_levels(name)
-        if not model.degrees_of_freedom or not estimates.is_estimable.all():
+    tests: dict[tuple[Any, Any, str], _Test] = {}
+    for mask, columns in data.group_metrics():
+        runs, metrics = data.select_rows(mask), [data.metrics[column] for column in columns]
+        if not (measured := [x for x in levels if _count_blocks(runs, name, x) >= MIN_BLOCK_COUNT]):
             continue
-        margins = _compute_margins(model, estimates)
-        for column, metric in enumerate(metrics):
-            means, half_widths = estimates.means[:, column].tolist(), margins[:, column].tolist()
-            rows = [
-                replace(effects[level, metric], mean=mean, ci_low=mean - m, ci_high=mean + m)
-                for level, mean, m in zip(estimates.levels, means, half_widths, strict=True)
-            ]
-            significance_level = SIGNIFICANCE_LEVEL if metric in affected else strict_level
-            thresholds = _compute_thresholds(model, estimates, column, significance_level)
-            for effect in _assign_outcomes(rows, thresholds, metric in affected):
-                effects[effect.level, metric] = effect
-    return list(effects.values())
-
-
-def _list_affected_metrics(p_values: dict[str, float], objective: str) -> list[str]:
-    """Correct each split's F-tests by Benjamini and Hochberg's method.
-
-    The objective was chosen beforehand, so it needs only that some dev metric is affected.
-    """
-    from scipy.stats import false_discovery_control
-
-    def list_significant(split: str) -> list[str]:
-        names = [name for name in p_values if name.startswith(split)]
-        corrected = false_discovery_control([p_values[name] for name in names]) if names else []
-        return [name for name, p in zip(names, corrected, strict=True) if p < SIGNIFICANCE_LEVEL]
-
-    on_dev = list_significant("dev/")
-    return [*on_dev, objective, *list_significant("test/")] if on_dev else []
-
-
-def _compute_margins(model: LinearModel, estimates: LevelEstimates) -> Array:
-    """Return [level, metric]. Blocks are random, so their variance is part of a mean's."""
-    _, block_squares, block_degrees = model.test_term(BLOCK_TERM)
-    run_count, error_degrees = len(model.values), model.degrees_of_freedom
-    has_variance = block_squares > model.variances
-    from_blocks = has_variance * block_squares / run_count
-    from_error = (estimates.covariance.diagonal()[:, None] - has_variance / run_count).clip(min=0)
-    from_error = from_error * model.variances
-    variances = from_error + from_blocks
-    # Satterthwaite's approximation.
-    degrees_of_freedom = variances**2 / (
-        from_error**2 / error_degrees + from_blocks**2 / max(block_degrees, 1)
+        model = LinearModel(runs.terms, runs.values[:, columns])
+        for level, by_metric in zip(
+            measured, _estimate_levels(model, runs, name, measured), strict=True
+        ):
+            for metric, values in zip(metrics, by_metric, strict=True):
+                effects[level, metric] = replace(effects[level, metric], **values)
+        for (a, b), row in _test_pairs(model, runs, name, measured).items():
+            tests |= {(a, b, m): t for m, t in zip(metrics, row, strict=True) if t}
+    tests = {key: test for key, test in tests.items() if key[2] not in untested_metrics}
+    contrasts = _correct_tests(name, tests, objective)
+    return Comparison(
+        [
+            effect
+            for metric in data.metrics
+            for effect in _assign_outcomes([effects[x, metric] for x in levels], tests, contrasts)
+        ],
+        list(contrasts.values()),
     )
-    return _compute_t_quantile(degrees_of_freedom) * variances**0.5
 
 
-def _compute_thresholds(
-    model: LinearModel, estimates: LevelEstimates, column: int, significance_level: float
-) -> Array:
-    """Return [level, level]: the smallest difference that Tukey's test finds significant."""
-    covariance, diagonal = estimates.covariance, estimates.covariance.diagonal()
-    relative_variances = (diagonal + diagonal[:, None] - 2 * covariance).clip(min=0)
-    level_count = max(len(diagonal), 2)
-    quantile = _get_tukey_quantile(significance_level, level_count, model.degrees_of_freedom)
-    return quantile * (relative_variances * model.variances[column]) ** 0.5
+def _count_blocks(runs: Observations, name: str, level: Any) -> int:
+    pairs = zip(runs.terms[BLOCK_TERM], runs.terms[name], strict=True)
+    return len({block for block, label in pairs if label == level})
 
 
-def _assign_outcomes(effects: list[Effect], thresholds: Array, is_affected: bool) -> list[Effect]:
-    """A level is `best` only if it has the best mean and some level is `worse`."""
-    if len(effects) < 2:
+def _estimate_levels(
+    model: LinearModel, runs: Observations, name: str, levels: list[Any]
+) -> Iterable[list[dict[str, Any]]]:
+    """Yield each metric's least-squares mean, with Student's interval over the units."""
+    deviations = model.residuals + model.compute_term_effects(BLOCK_TERM, runs.terms[BLOCK_TERM])
+    for level, means in zip(levels, model.estimate_means(name, levels).values, strict=True):
+        rows, by_metric = np.flatnonzero(runs.has_level(name, level)), []
+        for mean, column in zip(means.tolist(), deviations[rows].T.tolist(), strict=True):
+            by_unit = average_by_key((runs.units[row] for row in rows), column)
+            center, _, high = compute_mean_interval([*by_unit.values()])
+            values = {} if math.isnan(mean) else {"mean": mean}
+            if values and center is not None and high is not None:
+                values |= {"ci_low": mean - (high - center), "ci_high": mean + (high - center)}
+            by_metric.append(values)
+        yield by_metric
+
+
+def _test_pairs(
+    model: LinearModel, runs: Observations, name: str, levels: list[Any]
+) -> dict[tuple[Any, Any], list[_Test | None]]:
+    """An effect that varies between folds is uncertain on new data, so that is the error.
+
+    With two levels in complete blocks, this is the paired t-test.
+    """
+    pairs = list(combinations(levels, 2))
+    crossed = model.add_term([*zip(runs.units, runs.terms[name], strict=True)])
+    if not pairs or not (degrees := model.degrees_of_freedom - crossed.degrees_of_freedom):
+        return {}
+    variances = np.maximum(
+        (model.residual_sums - crossed.residual_sums) / degrees,
+        model.residual_sums / model.degrees_of_freedom,
+    ).tolist()
+    differences, factors = model.estimate_differences(name, pairs)
+    return {
+        pair: [
+            _Test(difference, (factor * variance) ** 0.5, degrees)
+            if variance > MIN_DEVIATION**2 and not math.isnan(difference)
+            else None
+            for difference, variance in zip(row, variances, strict=True)
+        ]
+        for pair, row, factor in zip(pairs, differences.tolist(), factors.tolist(), strict=True)
+    }
+
+
+def _correct_tests(
+    name: str, tests: dict[tuple[Any, Any, str], _Test], objective: list[str]
+) -> dict[tuple[Any, Any, str], Contrast]:
+    families, contrasts = defaultdict(list), dict[tuple[Any, Any, str], Contrast]()
+    for key in tests:
+        families["primary" if key[2] in objective else key[2].partition("/")[0]].append(key)
+    for family, keys in families.items():
+        from scipy import stats
+
+        differences, errors, degrees = np.array([tests[key] for key in keys]).T
+        p_values = 2 * stats.t.sf(np.abs(differences) / errors, degrees)
+        corrected = correct_p_values(p_values, "holm" if family == "primary" else "fdr_bh")
+        margins = _compute_t_quantile(degrees) * errors
+        rows = np.column_stack(
+            [differences, differences - margins, differences + margins, corrected]
+        )
+        contrasts |= {
+            k: Contrast(name, *k, *row) for k, row in zip(keys, rows.tolist(), strict=True)
+        }
+    return contrasts
+
+
+def _assign_outcomes(
+    effects: list[Effect],
+    tests: dict[tuple[Any, Any, str], _Test],
+    contrasts: dict[tuple[Any, Any, str], Contrast],
+) -> list[Effect]:
+    """Compare each level with the leader, which is `best` only if some level is `worse`."""
+    keys = [k for a, b in combinations(effects, 2) if (k := (a.level, b.level, a.metric)) in tests]
+    if not keys:
         return effects
-    values = get_sign(effects[0].metric) * np.array([effect.mean for effect in effects])
-    top = int(values.argmax())
-    gaps, thresholds = values[top] - values, thresholds[top].copy()
-    thresholds[top] = np.delete(thresholds, top).min()
-    if not is_affected:
-        thresholds = np.maximum(thresholds, gaps)
-    is_worse = gaps > thresholds
-
-    def get_outcome(index: int) -> Outcome:
-        if is_worse[index]:
-            return "worse"
-        if index == top and is_worse.any():
-            return "best"
-        return "tied" if thresholds[index] <= MAX_TIE_MARGIN else "unknown"
-
+    sign, compared = get_sign(keys[0][2]), {level for key in keys for level in key[:2]}
+    leader = max((e for e in effects if e.level in compared), key=lambda e: sign * (e.mean or 0))
+    results: dict[Any, tuple[Outcome, float]] = {}
+    for key in (key for key in keys if leader.level in key[:2]):
+        difference, error, degrees = tests[key]
+        threshold = float(_compute_t_quantile(degrees, len(keys)) * error)
+        if (contrasts[key].p_value or 0) < SIGNIFICANCE_LEVEL:
+            result: tuple[Outcome, float] = "worse", min(threshold, abs(difference))
+        else:
+            threshold = max(threshold, abs(difference))
+            result = "tied" if threshold <= MAX_TIE_MARGIN else "unknown", threshold
+        results[key[key[0] == leader.level]] = result
+    outcomes = {outcome for outcome, _ in results.values()}
+    results[leader.level] = (
+        "best" if "worse" in outcomes else "tied" if "tied" in outcomes else "unknown",
+        min(threshold for _, threshold in results.values()),
+    )
     return [
-        replace(effect, outcome=get_outcome(index), detectable_difference=float(thresholds[index]))
-        for index, effect in enumerate(effects)
+        replace(e, outcome=results[e.level][0], detectable_difference=results[e.level][1])
+        if e.level in results
+        else e
+        for e in effects
     ]
 
 
-def _compute_t_quantile(degrees_of_freedom: Array | int) -> Array:
+def _compute_t_quantile(degrees_of_freedom: Array | int, comparison_count: int = 1) -> Any:
     """SciPy is imported late, so that the status of a study with no intervals is quick."""
     from scipy.special import stdtrit
 
-    return stdtrit(degrees_of_freedom, (1 + CONFIDENCE) / 2)
-
-
-@cache
-def _get_tukey_quantile(
-    significance_level: float, level_count: int, degrees_of_freedom: int
-) -> float:
-    """In standard errors of a difference.
-
-    Bracketing it by the t-test's and Bonferroni's takes far fewer integrals than SciPy's `ppf`.
-    """
-    from scipy import optimize, stats
-
-    def compute_log_ratio(quantile: float) -> float:
-        tail = stats.studentized_range.sf(quantile * 2**0.5, level_count, degrees_of_freedom)
-        return np.log(max(tail, 1e-300) / significance_level)
-
-    tails = significance_level / np.array([2, level_count * (level_count - 1)])
-    low, high = stats.t.isf(tails, degrees_of_freedom).tolist()
-    if level_count == 2:
-        return low
-    return optimize.brentq(compute_log_ratio, low / 2, high * 1.1, rtol=1e-5)
+    return stdtrit(degrees_of_freedom, 1 - SIGNIFICANCE_LEVEL / 2 / comparison_count)

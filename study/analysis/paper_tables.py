@@ -1,14 +1,15 @@
 """A study's compact tables. The rows of one table are always from one test set."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 from core.config.parsing import format_value
 from core.evaluation.metric import Metrics
 from core.evaluation.published import get_published_results
 from core.evaluation.registry import FALSE_CONTAINMENT, to_gain_name
-from study.analysis.effects import BETA_METRIC, SPLITS, EffectAnalysis
+from study.analysis.beta_effects import BETA_METRIC, SPLITS
+from study.analysis.effects import EffectAnalysis
 from study.analysis.leaderboard import group_by_data
 from study.analysis.metric_groups import (
     GROUPS,
@@ -16,6 +17,7 @@ from study.analysis.metric_groups import (
     format_metric_title,
     list_metric_groups,
 )
+from study.analysis.progress import get_progress
 from study.analysis.replicates import compute_margin
 from study.analysis.table import Cell, Rows, Table
 from study.search import ranking
@@ -52,13 +54,14 @@ def build_tables(
     repository: StudyRepository, trials: list[Trial], analysis: EffectAnalysis
 ) -> StudyTables:
     tables, all_results = StudyTables([], [], [], []), ranking.rank_results(trials)
+    unit = _get_unit_name(repository.space)
     for split, group in product(SPLITS, list_metric_groups(repository.space.objective)):
-        caption = f"{group.title}, on {split}. {INTERVAL_NOTE} over seeds."
+        caption = f"{group.title}, on {split}. {INTERVAL_NOTE} over {unit}."
         metrics, name = [f"{split}/{m}" for m in group.metrics], f"effects_{group.name}_{split}"
         if table := _build_effect_table(analysis, name, caption, metrics, with_variant=False):
             tables.effects.append(table)
     for (size, effects), split in product(analysis.geometry_effects.items(), SPLITS):
-        caption = f"Geometries with equal {size}, on {split}. {INTERVAL_NOTE} over seeds."
+        caption = f"Geometries with equal {size}, on {split}. {INTERVAL_NOTE} over {unit}."
         name = f"geometries_by_{size.replace(' ', '_')}_{split}"
         metrics = [f"{split}/{m}" for m in GEOMETRY_COMPARISON_METRICS]
         if table := _build_effect_table(EffectAnalysis(effects), name, caption, metrics, True):
@@ -73,7 +76,14 @@ def build_tables(
             section.extend(_build_published_tables(trial, suffix, note))
             tables.detail.append(_build_ranking_table(results, suffix, note))
         tables.detail.extend(_build_best_value_tables(data_trials, results, suffix, note))
-    return tables
+    notice = get_progress(repository, trials).label
+    return StudyTables(
+        *([replace(t, notice=notice) for t in group] for group in vars(tables).values())
+    )
+
+
+def _get_unit_name(space: Space) -> str:
+    return "seeds and dev folds" if len(space.dev_folds) > 1 else "seeds"
 
 
 def build_overview_table(space: Space, analysis: EffectAnalysis) -> Table | None:
@@ -88,15 +98,27 @@ def _build_effect_table(
     analysis: EffectAnalysis, name: str, caption: str, metrics: list[str], with_variant: bool
 ) -> Table | None:
     cells: dict[str, dict[str, dict[str, Cell]]] = {}
+    counts: dict[tuple[str, str], tuple[int, int]] = {}
     for effect in analysis.effects:
         if effect.metric in metrics and effect.setting not in EVALUATION_SETTINGS:
-            row = cells.setdefault(effect.setting, {}).setdefault(format_value(effect.level), {})
+            level = format_value(effect.level)
+            row = cells.setdefault(effect.setting, {}).setdefault(level, {})
+            if effect.missing_count > counts.get((effect.setting, level), (0,))[0]:
+                counts[effect.setting, level] = effect.missing_count, effect.run_count
             row[effect.metric] = Cell(effect.mean, effect.margin, effect.outcome)
     measured = {effect.metric for effect in analysis.effects if effect.mean is not None}
     if not cells or not (metrics := [metric for metric in metrics if metric in measured]):
         return None
+    suffixes = {
+        key: f" ({used} of {used + missing} runs)" for key, (missing, used) in counts.items()
+    }
+    if counts:
+        caption += " Where a level has fewer runs, the others failed or were infeasible."
     sections = {
-        setting: [(level, [row.get(m, Cell()) for m in metrics]) for level, row in rows.items()]
+        setting: [
+            (level + suffixes.get((setting, level), ""), [row.get(m, Cell()) for m in metrics])
+            for level, row in rows.items()
+        ]
         for setting, rows in cells.items()
     }
     return Table(name, caption, [format_metric_title(m, with_variant) for m in metrics], sections)
@@ -111,7 +133,7 @@ def _build_winner_tables(
         cells = []
         for name in names:
             low, high = best.intervals.get(name, (0, 0))
-            cells.append(Cell(best.metrics.get(name), (high - low) / 2 or None))
+            cells.append(Cell(best.metrics.get(name), interval=(low, high) * (low < high)))
         return [(label, cells)] if best.metrics.keys() & set(names) else []
 
     rows = _to_rows(baselines, TEST_METRICS) + build_row("best configuration", TEST_METRICS)
@@ -119,14 +141,15 @@ def _build_winner_tables(
     seeds = f"{len(best.runs)} seeds" if len(best.runs) > 1 else "one seed"
     subject = f"The best configuration{note} and the baselines"
     if rows:
-        caption = f"{subject}, on test, over {seeds}. {INTERVAL_NOTE} over test lemmas."
+        caption = f"{subject}, on test, over {seeds}. Means, with 95% intervals over test lemmas."
         yield Table(f"results{suffix}", caption, TASK_TITLES, {"": rows})
     if best.metrics.keys() & set(DEV_METRICS):
         rows = [
             *_to_rows(baselines, DEV_METRICS),
             ("best configuration", _to_cells(best, DEV_METRICS)),
         ]
-        caption = f"{subject}, on dev, over {seeds}. {INTERVAL_NOTE} over seeds."
+        unit = _get_unit_name(repository.space)
+        caption = f"{subject}, on dev, over {seeds}. {INTERVAL_NOTE} over {unit}."
         yield Table(f"results_dev{suffix}", caption, TASK_TITLES, {"": rows})
 
 
@@ -148,7 +171,9 @@ def _build_ranking_table(results: list[ConfigurationResult], suffix: str, note: 
         heading = "on fresh seeds" if result.is_replicated else "on the seeds of the search"
         row = f"#{result.trial.number} {result.label}", _to_cells(result, names)
         sections.setdefault(heading, []).append(row)
-    caption = f"The best configurations{note}, on dev. {INTERVAL_NOTE} over seeds."
+    unit = _get_unit_name(results[0].trial.space)
+    caption = f"The best configurations{note}, on dev. {INTERVAL_NOTE} over {unit}."
+    caption += " The order allows for each run's fold." * ("folds" in unit)
     return Table(f"leaderboard{suffix}", caption, [*map(format_metric_title, names)], sections)
 
 

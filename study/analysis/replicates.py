@@ -1,11 +1,11 @@
-"""Confidence intervals over seeds, and tests of whether two configurations differ."""
+"""Confidence intervals over seeds and folds, and tests of whether configurations differ."""
 
 from typing import Any
 
 from core.evaluation.registry import get_sign, get_summary_titles
 from core.utils.console import format_table
 from study.analysis.effect_findings import format_mean
-from study.analysis.level_comparison import compute_mean_interval
+from study.analysis.level_comparison import average_by_key, compute_mean_interval
 from study.search import ranking
 from study.search.result import ConfigurationResult
 from study.storage.trial import Trial
@@ -14,9 +14,19 @@ Json = dict[str, Any]
 INTERVAL_KEYS = ("mean", "low", "high")
 
 
+def _group_runs(runs: list[Trial], metric: str, by_fold: bool) -> dict[Any, float]:
+    """Runs on one fold are not independent of each other, if there are several folds."""
+    keys = (t.dev_fold if by_fold else (t.settings.seed, t.dev_fold) for t in runs)
+    return average_by_key(keys, (trial.metrics[metric] for trial in runs))
+
+
 def compute_seed_interval(result: ConfigurationResult, metric: str) -> Json:
-    values = [trial.metrics[metric] for trial in result.runs]
-    return dict(zip(INTERVAL_KEYS, compute_mean_interval(values), strict=True))
+    """It is centred on the mean of the runs."""
+    values = _group_runs(result.runs, metric, by_fold=len(result.dev_folds) > 1)
+    center, *ends = compute_mean_interval([*values.values()])
+    mean = result.metrics[metric]
+    ends = [None if end is None or center is None else end - center + mean for end in ends]
+    return dict(zip(INTERVAL_KEYS, [mean, *ends], strict=True))
 
 
 def compute_margin(result: ConfigurationResult, metric: str) -> float | None:
@@ -25,16 +35,18 @@ def compute_margin(result: ConfigurationResult, metric: str) -> float | None:
     return None if interval["high"] is None else interval["high"] - interval["mean"]
 
 
-def compute_seed_difference(
-    first: ConfigurationResult, second: ConfigurationResult, metric: str
-) -> Json | None:
-    """Return first minus second: paired if they have two seeds in common, else by Welch's test."""
-    a, b = ({t.settings.seed: t.metrics[metric] for t in r.runs} for r in (first, second))
-    if len(paired := [a[seed] - b[seed] for seed in a if seed in b]) > 1:
-        return dict(zip(INTERVAL_KEYS, compute_mean_interval(paired), strict=True))
+def compute_seed_difference(first: list[Trial], second: list[Trial], metric: str) -> Json | None:
+    """Return first minus second: paired if they share two folds or seeds, else by Welch's test.
+
+    It is None with too few runs, or if they give no estimate of the error.
+    """
+    for by_fold in (True, False):
+        a, b = (_group_runs(runs, metric, by_fold) for runs in (first, second))
+        if len(paired := [a[key] - b[key] for key in a if key in b]) > 1:
+            interval = dict(zip(INTERVAL_KEYS, compute_mean_interval(paired), strict=True))
+            return None if interval["low"] is None else interval
     if min(len(a), len(b)) < 2 or len({*a.values()}) == len({*b.values()}) == 1:
         return None
-
     from scipy.stats import ttest_ind
 
     low, high = ttest_ind([*a.values()], [*b.values()], equal_var=False).confidence_interval()
@@ -48,8 +60,10 @@ def describe_difference(first: ConfigurationResult, second: ConfigurationResult)
         return "No configuration was feasible with every seed, so none is a reliable winner."
     if not second.is_always_feasible:
         return f"Only #{first.trial.number} was feasible with every seed."
-    if not (difference := compute_seed_difference(first, second, objective)):
-        return "There is no second configuration with enough seeds to compare."
+    if not (difference := compute_seed_difference(first.runs, second.runs, objective)):
+        return (
+            f"The runs cannot tell whether #{first.trial.number} and #{second.trial.number} differ."
+        )
     return (
         f"The best two, #{first.trial.number} and #{second.trial.number}, "
         f"{'differ' if _excludes_zero(difference) else 'do not differ'} significantly: by "
@@ -71,7 +85,7 @@ def replicates_to_json(trials: list[Trial]) -> Json:
     difference = None
     if len(results) > 1:
         pair = results[:2] if get_sign(objective) > 0 else results[1::-1]
-        difference = compute_seed_difference(pair[0], pair[1], objective)
+        difference = compute_seed_difference(pair[0].runs, pair[1].runs, objective)
     return {
         "objective": objective,
         "settings": [

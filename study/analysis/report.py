@@ -1,7 +1,7 @@
 """The report: one HTML file that needs no network, and its tables and figures as files."""
 
 import hashlib
-from dataclasses import astuple, dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +20,8 @@ from study.analysis.effects import EffectAnalysis, analyze_study
 from study.analysis.figure import Figure
 from study.analysis.findings import describe_findings
 from study.analysis.leaderboard import build_leaderboards, encode_leaderboards
-from study.analysis.level_comparison import Effect
 from study.analysis.paper_tables import build_tables
+from study.analysis.progress import get_progress
 from study.analysis.report_page import render_page
 from study.analysis.table import encode_csv
 from study.search import ranking
@@ -61,7 +61,11 @@ def create_illustrations(
             "The search": [*trial_plots.plot_search(evaluated)],
             "The winner's model": winner_figures,
         }
-    return Illustrations([*plot_effects(repository.space, analysis)], sections, examples)
+    illustrations = Illustrations([*plot_effects(repository.space, analysis)], sections, examples)
+    if notice := get_progress(repository, trials).label:
+        for figure in illustrations.figures:
+            figure.figure.supxlabel(notice, fontsize="small", fontweight="bold")
+    return illustrations
 
 
 def get_files_directory(html_path: Path) -> Path:
@@ -84,10 +88,13 @@ def write_report(
     files = {k: v for figure in illustrations.figures for k, v in figure.render_files().items()}
     files |= {f"{table.name}.tex": table.to_latex().encode() for table in tables}
     files |= {f"{table.name}.csv": table.to_csv() for table in tables}
-    if analysis.effects:
-        header = [field.name for field in fields(Effect)]
-        files["effects.csv"] = encode_csv([header, *map(astuple, analysis.effects)])
-    all_trials = encode_leaderboards(leaderboards)
+    progress = get_progress(repository, trials)
+    for name in ("effects", "contrasts"):
+        if records := [*map(vars, getattr(analysis, name))]:
+            files[f"{name}.csv"] = encode_csv(
+                [records[0], *(record.values() for record in records)], progress.label
+            )
+    all_trials = encode_leaderboards(leaderboards, progress.label)
     all_tables = "\\par\\medskip\n".join(table.to_latex() for table in tables).encode()
     contents = {directory / name: content for name, content in files.items()}
     contents |= {
@@ -95,12 +102,16 @@ def write_report(
         html_path.with_suffix(".tex"): all_tables,
     }
     contents = _remove_previous_files(contents, html_path, html_path == repository.report_path)
+    primary = repository.space.objective
     html = render_page(
         repository.space,
         files | {"all_trials.csv": all_trials, "all_tables.tex": all_tables},
         name=repository.name,
         description=repository.space.description,
         is_running=is_running,
+        progress=progress,
+        method=analysis.method,
+        contrasts=[c for c in analysis.contrasts if c.metric in primary and c.p_value is not None],
         status_counts=summary.format_status_counts(trials, is_running),
         findings=describe_findings(repository, trials, analysis),
         note=summary.format_earlier_release_note(trials),

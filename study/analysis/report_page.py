@@ -6,6 +6,7 @@ from typing import Any
 
 import jinja2
 
+from core.config.parsing import format_value
 from core.config.settings import get_setting_fields
 from study.analysis.metric_groups import format_metric_title
 from study.spaces.space import Space
@@ -33,6 +34,7 @@ def render_page(space: Space, files: dict[str, bytes], **context: Any) -> str:
         "file_names": set(files),
         "get_data_uri": get_data_uri,
         "get_svg": get_svg,
+        "format_value": format_value,
         "format_metric_title": format_metric_title,
         "setting_descriptions": {
             name: descriptions[name].replace("`", "") for name in (*space.search, "beta")

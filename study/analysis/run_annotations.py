@@ -29,14 +29,14 @@ METRIC_LEGEND = (
 
 
 def annotate_trial(
-    trial: Trial, winner: ConfigurationResult | None, is_study_running: bool
+    trial: Trial, winner: ConfigurationResult | None, is_study_running: bool, is_provisional: bool
 ) -> RunAnnotation:
     role = "replicate" if trial.phase == "replicate" and trial.status == "complete" else "other"
     label, rows = format_state(trial, is_study_running), {"this run": trial.metrics}
     rank_text = ""
     if winner and any(run.number == trial.number for run in winner.runs):
         role = "winner" if trial.number == winner.trial.number else "winner's seed"
-        label = role.replace("winner", "leader") if is_study_running else role
+        label = role.replace("winner", "leader") if is_provisional else role
         rank_text = _describe_winner(winner)
         if len(winner.runs) > 1:
             rows = {f"{len(winner.runs)} seeds": winner.metrics} | rows

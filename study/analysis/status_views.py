@@ -13,6 +13,7 @@ from study.analysis import summary
 from study.analysis.effects import analyze_study
 from study.analysis.findings import describe_findings
 from study.analysis.metric_groups import GROUPS
+from study.analysis.progress import get_progress
 from study.analysis.replicates import compute_seed_interval
 from study.analysis.study_difference import Difference, StudyWinner, compute_differences
 from study.search import ranking
@@ -22,20 +23,26 @@ from study.storage.trial import Trial
 
 Json = dict[str, Any]
 INTERVAL_NOTE = (
-    "A test metric's interval is paired by lemma. If both winners have several seeds, every "
-    "interval also includes the variation over seeds; `study.replicate` adds seeds."
+    "A difference is given only on the same items: from the runs on common dev folds and, for a "
+    "task on test, with the same `refit`. A test metric's interval is paired by lemma. If both "
+    "winners have several seeds, every interval also includes the variation over seeds; "
+    "`study.replicate` adds seeds."
 )
 
 
 def study_to_json(repository: StudyRepository) -> Json:
     trials, is_running = repository.list_trials(), repository.store.is_running(repository.name)
     winner, analysis = ranking.find_winner(trials), analyze_study(repository, trials)
+    progress = get_progress(repository, trials)
     return {
         "name": repository.name,
         "running": is_running,
+        "progress": asdict(progress) | {"provisional": progress.is_provisional},
         "objective": repository.space.objective,
         "findings": describe_findings(repository, trials, analysis),
-        "effects": [asdict(effect) for effect in analysis.effects],
+        "method": analysis.method,
+        "effects": [*map(vars, analysis.effects)],
+        "contrasts": [*map(vars, analysis.contrasts)],
         "geometry_effects": [asdict(effect) for effect in analysis.list_geometry_effects()],
         "best": winner and result_to_json(winner),
         "pareto": [result.trial.number for result in ranking.find_pareto_front(trials)],
@@ -170,4 +177,8 @@ def _format_difference(difference: Difference | None) -> str:
 def _summarize_study(repository: StudyRepository) -> tuple[str, ConfigurationResult | None]:
     """Return its trial counts as text, and its winner."""
     trials, is_running = repository.list_trials(), repository.store.is_running(repository.name)
-    return summary.format_status_counts(trials, is_running), ranking.find_winner(trials)
+    counts = [
+        get_progress(repository, trials).label,
+        summary.format_status_counts(trials, is_running),
+    ]
+    return "; ".join(filter(None, counts)), ranking.find_winner(trials)

@@ -48,13 +48,14 @@ def format_trial_table(
     """It shows the dev metrics at each trial's best epoch, or their means over a result's seeds."""
     trials = [entry if isinstance(entry, Trial) else entry.trial for entry in entries]
     space, titles = trials[0].space, get_summary_titles()
-    names = [*dict.fromkeys([*space.search, "seed"])]
+    names = [*dict.fromkeys([*space.search, "seed", *["dev_fold"] * bool(space.dev_folds)])]
     objectives = [name for name in space.objective if name.removeprefix("dev/") not in titles]
     rows = []
     for trial, entry in zip(trials, entries, strict=True):
         values, metrics = trial.params | {"seed": trial.settings.seed}, entry.metrics
+        values["dev_fold"] = trial.dev_fold
         if isinstance(entry, ConfigurationResult) and len(entry.runs) > 1:
-            values["seed"] = f"mean of {len(entry.runs)}"
+            values |= {"seed": f"mean of {len(entry.runs)}", "dev_fold": sorted(entry.dev_folds)}
         rows.append(
             [f"#{trial.number}", trial.get_display_status(is_running), trial.phase]
             + [format_value(values[name]) if name in values else "" for name in names]

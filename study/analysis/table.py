@@ -3,8 +3,8 @@
 import csv
 import io
 import re
-from collections.abc import Iterable
-from dataclasses import astuple, dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from core.utils.console import format_table
@@ -15,13 +15,21 @@ LATEX_ESCAPES = str.maketrans(
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
 )
-TEXT_MARKS = {"best": "*", "worse": "↓", "infeasible": "†", "unknown": "?"}
-LATEX_MARKS = {"worse": r"\downarrow", "infeasible": r"\dagger", "unknown": "?"}
-TEXT_LEGEND = "* best, ↓ worse than the best, † infeasible, ? unknown, unmarked tied."
-LATEX_LEGEND = (
-    r"Bold is best, $\downarrow$ worse than the best, $\dagger$ infeasible, ? unknown, and "
-    "unmarked tied."
+TEXT_MARKS = {"best": "*", "worse": "↓", "infeasible": "†", "failed": "‡", "unknown": "?"}
+LATEX_MARKS = {
+    "worse": r"\downarrow",
+    "infeasible": r"\dagger",
+    "failed": r"\ddagger",
+    "unknown": "?",
+}
+TEXT_LEGEND = (
+    "* best mean, ↓ significantly worse, † infeasible, ‡ failed, ? unknown, unmarked tied."
 )
+LATEX_LEGEND = (
+    r"Bold is the best mean, $\downarrow$ significantly worse, $\dagger$ infeasible, $\ddagger$ "
+    "failed, ? unknown, and unmarked tied."
+)
+CELL_COLUMNS = ("mean", "margin", "outcome", "ci_low", "ci_high")
 FORMULA_PREFIXES = tuple("=+-@\t\r")
 METRIC_COLUMN_WIDTH_EM = 5.6
 MAX_WORD_LENGTH = 10
@@ -34,10 +42,20 @@ class Cell:
     margin: float | None = None
     """The half-width of the 95% interval."""
     outcome: str = ""
+    interval: Sequence[float] = ()
+    """The two ends of a 95% interval that is not symmetric, instead of `margin`."""
+
+    def to_row(self) -> list[Any]:
+        """Return the values of CELL_COLUMNS."""
+        ends: Sequence[float | None] = self.interval or (None, None)
+        if self.mean is not None and self.margin is not None:
+            ends = self.mean - self.margin, self.mean + self.margin
+        return [self.mean, self.margin, self.outcome, *ends]
 
     def to_text(self) -> str:
         mean = "" if self.mean is None else f"{self.mean:.3f}"
         margin = "" if self.margin is None else f"±{self.margin:.3f}"
+        margin += " ({:.3f} to {:.3f})".format(*self.interval) if self.interval else ""
         return mean + margin + TEXT_MARKS.get(self.outcome, " ")
 
     def to_latex(self) -> str:
@@ -46,6 +64,9 @@ class Cell:
         text = rf"\textbf{{{text}}}" if self.outcome == "best" else text
         if self.margin is not None:
             text += rf"{{\scriptsize$\pm${100 * self.margin:.1f}}}"
+        if self.interval:
+            ends = ", ".join(f"{100 * end:.1f}" for end in self.interval).replace("-", "$-$")
+            text = rf"\begin{{tabular}}[t]{{@{{}}r@{{}}}}{text}\\{{\tiny[{ends}]}}\end{{tabular}}"
         mark = LATEX_MARKS.get(self.outcome)
         return rf"{text}\rlap{{$^{{{mark}}}$}}" if mark else text
 
@@ -61,6 +82,8 @@ class Table:
     """Of the metrics' columns."""
     sections: dict[str, Rows]
     """By heading, which may be empty."""
+    notice: str = ""
+    """The label of an unfinished study. Every format shows it first."""
 
     @property
     def legend(self) -> str:
@@ -74,17 +97,17 @@ class Table:
             for index, (label, cells) in enumerate(section)
         ]
         table = format_table(["", "", *self.header], rows, text_column_count=2)
-        return f"{self.caption}\n{table}\n{self.legend}".strip()
+        return f"{self.notice}\n{self.caption}\n{table}\n{self.legend}".strip()
 
     def to_csv(self) -> bytes:
         """A row for each cell."""
         rows = [
-            [heading, label, title, *astuple(cell)]
+            [heading, label, title, *cell.to_row()]
             for heading, section in self.sections.items()
             for label, cells in section
             for title, cell in zip(self.header, cells, strict=True)
         ]
-        return encode_csv([["section", "row", "metric", "mean", "margin", "outcome"], *rows])
+        return encode_csv([["section", "row", "metric", *CELL_COLUMNS], *rows], self.notice)
 
     def to_latex(self) -> str:
         """Return a `tabular` as wide as the line, which needs only the package booktabs."""
@@ -96,6 +119,7 @@ class Table:
             r"\noindent{\footnotesize\setlength{\tabcolsep}{0pt}%",
             rf"\begin{{tabular*}}{{\linewidth}}{{@{{\extracolsep{{\fill}}}}p{{{label_width}}}"
             rf"{'r' * count}@{{\hspace{{.6em}}}}}}",
+            *[rf"\multicolumn{{{count + 1}}}{{l}}{{{self.notice}}} \\"] * bool(self.notice),
             r"\toprule",
             " & ".join(["", *map(_escape_text, self.header)]) + r" \\",
         ]
@@ -111,8 +135,13 @@ class Table:
         return "\n".join([*lines, r"\bottomrule", r"\end{tabular*}}"]) + "\n"
 
 
-def encode_csv(rows: Iterable[Iterable[Any]]) -> bytes:
-    """A leading apostrophe stops a spreadsheet from evaluating text as a formula."""
+def encode_csv(rows: Iterable[Iterable[Any]], notice: str = "") -> bytes:
+    """A leading apostrophe stops a spreadsheet from evaluating text as a formula.
+
+    An unfinished study's `notice` is a first column, because a title line would break readers.
+    """
+    if notice:
+        rows = ([notice if index else "provisional", *row] for index, row in enumerate(rows))
     text = io.StringIO()
     csv.writer(text).writerows(
         [f"'{c}" if isinstance(c, str) and c.startswith(FORMULA_PREFIXES) else c for c in row]

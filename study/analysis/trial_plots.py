@@ -151,7 +151,7 @@ def _plot_history(trials: list[Trial], objective: str) -> Figure:
     add_legend(canvas)
     caption = (
         "Each trial at its chosen epoch, in order of starting. The line is the best single "
-        "feasible run, which selection inflates."
+        "feasible run, which selection and an easy dev fold inflate."
     )
     return Figure("history", "Search history", canvas, caption)
 

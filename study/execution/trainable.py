@@ -19,6 +19,8 @@ from core.utils.files import StorageDirectory
 from study.search.worker_report import WorkerReport
 
 MAX_REASON_LENGTH = 1000
+MAX_VECTOR_BYTES_FOR_ALL_FOLDS = 1 << 26
+"""With more vectors, a worker keeps the features and baselines of its latest dev fold only."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,19 +72,17 @@ class TrialTrainable(tune.Trainable):
         from core.utils.hardware import find_gpu_problem, get_default_device
 
         torch.set_num_threads(job.thread_count)
-        if job.inputs_key not in self._inputs_by_key:
-            self._inputs_by_key = {job.inputs_key: ray.get(self._input_refs[job.inputs_key])}
         if ray.get_gpu_ids() and (problem := find_gpu_problem()):
             # Its node joined after the trial was queued. The retry excludes that node.
             raise ray.exceptions.RayError(problem)
         device = get_default_device() if ray.get_gpu_ids() else torch.device("cpu")
         directory = StorageDirectory(job.directory_uri)
         checkpoint_file = CheckpointFile(directory, job.checkpoint_name)
-        inputs = self._inputs_by_key[job.inputs_key]
         # A plugin that only this node has must not enable its feature groups.
         settings = Settings(**add_implied_settings(job.settings))
         for file in settings.component_files.values():
             trust_component(file)  # The launcher has checked it.
+        inputs = self._get_inputs(job.inputs_key, settings.dev_fold_index)
         trainer = Trainer(settings, inputs, checkpoint_file, device)
         # The checkpoint may be ahead of the database. Repeating the last recorded epoch as well
         # lets the scheduler redo a pruning decision that a crash interrupted.
@@ -95,6 +95,14 @@ class TrialTrainable(tune.Trainable):
         result = trainer.run_to_completion()
         directory.write_archive(job.result_name, result.to_archive())
         yield WorkerReport("complete", trainer.best_epoch, result.metrics, result.test.intervals)
+
+    def _get_inputs(self, key: str, dev_fold: int) -> Any:
+        if key not in self._inputs_by_key:
+            self._inputs_by_key = {key: ray.get(self._input_refs[key])}
+        for fold, inputs in self._inputs_by_key[key].items():
+            if fold != dev_fold and inputs.vectors.nbytes > MAX_VECTOR_BYTES_FOR_ALL_FOLDS:
+                inputs.shared_results.clear()
+        return self._inputs_by_key[key][dev_fold]
 
     def _release_gpu_memory(self) -> None:
         import torch

@@ -144,7 +144,8 @@ def _create_resource_request(config: dict[str, str]) -> tune.PlacementGroupFacto
     )
 
 
-def run_tuner(adapter: TuneAdapter, inputs_by_key: dict[str, Inputs]) -> None:
+def run_tuner(adapter: TuneAdapter, inputs_by_key: dict[str, dict[int, Inputs]]) -> None:
+    """A key has the inputs of each dev fold. They are one object, to share their arrays."""
     # Ray's object store copies each to a node once, and that node's workers share the arrays.
     input_refs = {key: ray.put(inputs) for key, inputs in inputs_by_key.items()}
     trainable = tune.with_parameters(TrialTrainable, input_refs=input_refs)

@@ -7,28 +7,33 @@ import math
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from core.utils.hashing import hash_values
 from study.search.blocks import create_blocks
+from study.spaces.arms import find_arm, list_arms
+from study.spaces.dimension import Dimension
 from study.spaces.space import Params, Space
 
 MAX_CANDIDATE_COUNT = 8
 MIN_RUNS_PER_CANDIDATE = 4
 """Fewer cannot tell a level's own optimum from noise."""
-TUNING_SEED_OFFSET, TUNING_SEED_STEP, BLOCK_SEED_STEP = 500, 100, 1000
+TUNING_SEED_OFFSET, BLOCK_SEED_STEP = 500, 1000
 SOBOL_POINT_COUNT = 64
+MIN_CANDIDATE_DISTANCE = 0.04
+"""As a share of a range. Nearer values would spend the budget on the same question twice."""
 Selection = tuple[Params, list[Params]]
 """Levels of factors, and the candidates that cells with those levels run with."""
 
 
 @dataclass(frozen=True)
 class Block:
-    """Runs that share their seeds, and in which each level of a factor occurs equally often."""
+    """Runs that share their seeds and folds. In the factorial, it has each level equally often."""
 
     cells: list[Params]
     """Each has a level of every factor."""
     candidate: Params
     """The values of the other searched settings, unless tuning has selected them."""
     seed_offset: int
+    fold_index: int = 0
+    """Into `Space.dev_folds`."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +63,9 @@ class Design:
             (block.candidate, params)
             for block in self.tuning
             for cell in block.cells
-            for params in space.list_seeded_runs(block.candidate | cell, block.seed_offset)
+            for params in space.list_seeded_runs(
+                block.candidate | cell, block.seed_offset, block.fold_index
+            )
         ]
 
     def list_factorial_runs(self, space: Space) -> list[list[Params]]:
@@ -74,7 +81,9 @@ class Design:
             [
                 params
                 for cell in block.cells
-                for params in space.list_seeded_runs(add_candidate(cell, index), block.seed_offset)
+                for params in space.list_seeded_runs(
+                    add_candidate(cell, index), block.seed_offset, block.fold_index
+                )
             ]
             for index, block in enumerate([] if self.awaits_tuning else self.factorial)
         ]
@@ -90,9 +99,9 @@ def extend_design(design: Design, space: Space, other_run_count: int) -> Design:
     The factorial takes half of the budget, in whole grids, but at least one grid or as much of one
     as fits. Tuning takes up to a third, and is planned only together with the first blocks.
     """
-    if not (levels := space.factor_levels):
+    if not (arms := list_arms(space)):
         return design
-    level_counts, seed_count = [*map(len, levels.values())], len(space.seeds)
+    level_counts, seed_count = [*map(len, arms.values())], len(space.seeds)
     grid_size, block_size = math.prod(level_counts), math.lcm(*level_counts)
     budget, existing_count = space.trials // seed_count, count_cells(design.factorial)
     available = (space.trials - other_run_count) // seed_count - count_cells(design.tuning)
@@ -110,9 +119,12 @@ def extend_design(design: Design, space: Space, other_run_count: int) -> Design:
         return design
 
     def create_cells(existing: list[Params], count: int) -> list[list[Params]]:
-        indices = [tuple(v.index(cell[name]) for name, v in levels.items()) for cell in existing]
+        indices = [tuple(find_arm(v, cell) or 0 for v in arms.values()) for cell in existing]
         return [
-            [{name: levels[name][i] for name, i in zip(levels, c, strict=True)} for c in block]
+            [
+                {k: x for v, i in zip(arms.values(), c, strict=True) for k, x in v[i].items()}
+                for c in block
+            ]
             for block in create_blocks(level_counts, indices, count)
         ]
 
@@ -123,17 +135,23 @@ def extend_design(design: Design, space: Space, other_run_count: int) -> Design:
         not factorial
         and (count := min(max_candidate_count, len(candidates), MAX_CANDIDATE_COUNT)) > 1
     ):
-        for cells in create_cells([], count * cells_per_candidate):
-            index, position = divmod(count_cells(tuning), cells_per_candidate)
-            seed_offset = TUNING_SEED_OFFSET + TUNING_SEED_STEP * (position // block_size)
-            tuning.append(Block(cells, candidates[index], seed_offset))
+        tuning_cells = (cell for block in create_cells([], cells_per_candidate) for cell in block)
+        tuning = [
+            Block(
+                [cell], candidate, TUNING_SEED_OFFSET + BLOCK_SEED_STEP * index, index * seed_count
+            )
+            for index, cell in enumerate(tuning_cells)
+            for candidate in candidates[:count]
+        ]
     existing = [cell for block in factorial for cell in block.cells]
     for cells in create_cells(existing, cell_count - existing_count):
         # With several seeds for each cell, only a repeated grid needs new ones.
         seed_index = len(factorial) if seed_count == 1 else existing_count // grid_size
         # Without a tuning phase, each block has another candidate, and so has every level.
         candidate = {} if tuning else candidates[len(factorial) % len(candidates)]
-        factorial.append(Block(cells, candidate, BLOCK_SEED_STEP * seed_index))
+        factorial.append(
+            Block(cells, candidate, BLOCK_SEED_STEP * seed_index, seed_index * seed_count)
+        )
         existing_count += len(cells)
     return Design(tuning, factorial, design.selected)
 
@@ -145,8 +163,25 @@ def _list_candidates(space: Space) -> list[Params]:
     if names:
         from scipy.stats import qmc
 
+        # A cell may read only some of the settings, as a geometry does its own.
+        cells = (arm for arms in list_arms(space).values() for arm in arms)
+        subsets = {(*filter(space.fill_params(cell).__contains__, names),) for cell in cells}
+        subsets = {subset for subset in subsets if not all(space.search[k].values for k in subset)}
         # The first point is a corner of the space.
         for quantiles in qmc.Sobol(len(names), scramble=False).random(SOBOL_POINT_COUNT)[1:]:
             pairs = zip(names, quantiles.tolist(), strict=True)
-            points.append({name: space.search[name].get_quantile(q) for name, q in pairs})
-    return list({hash_values(point): point for point in points}.values())
+            point = {name: space.search[name].get_quantile(q) for name, q in pairs}
+            if not any(
+                all(_are_near(space.search[name], point[name], other[name]) for name in subset)
+                for other in points
+                for subset in (names, *subsets)
+            ):
+                points.append(point)
+    return points
+
+
+def _are_near(dimension: Dimension, first: Any, second: Any) -> bool:
+    if dimension.values:
+        return first == second
+    distance = abs(dimension.get_fraction(first) - dimension.get_fraction(second))
+    return distance < MIN_CANDIDATE_DISTANCE

@@ -1,7 +1,8 @@
-"""An additive linear model of categorical terms, fitted to several metrics at once."""
+"""Least squares on categorical terms, by statsmodels, which is imported late because it is slow."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,68 +10,99 @@ from core.utils.arrays import Array
 
 Terms = dict[str, Sequence[Hashable]]
 """Each term's level in each run."""
+
 INAPPLICABLE = object()
 """The level of a term that has no effect on a run."""
-MIN_VARIANCE = 1e-18
-"""Added to the residual variance, so that a constant metric has no significant differences."""
+BLOCK_TERM = "block"
+SIGNIFICANCE_LEVEL = 0.05
+MIN_DEVIATION = 1e-8
+"""A smaller standard deviation is rounding: the runs tie exactly, so the error is unknown."""
 
 
-@dataclass(frozen=True)
-class LevelEstimates:
-    """Least-squares means: each level's prediction, averaged over the other terms' levels."""
-
-    levels: list[Hashable]
-    means: Array
-    """[level, metric]"""
-    covariance: Array
-    """[level, level], in units of a metric's residual variance."""
-    is_estimable: Array
-    """[level]: false if it is confounded with another term."""
+class Estimates(NamedTuple):
+    values: Array
+    """[combination, metric]. It is NaN if the design confounds the combination with other terms."""
+    variance_factors: Array
+    """[combination]: its variance, divided by the error's."""
 
 
 class LinearModel:
+    """It is additive in the terms, and fits each column of `values`, which is [run, metric]."""
+
     def __init__(self, terms: Terms, values: Array) -> None:
-        """`values` is [run, metric]."""
+        from scipy.linalg import qr
+        from statsmodels.regression.linear_model import OLS
+
         self.terms, self.values = terms, values
         self._levels = {
             name: [level for level in dict.fromkeys(labels) if level is not INAPPLICABLE]
             for name, labels in terms.items()
         }
-        columns = [self._encode_levels(name, labels) for name, labels in terms.items()]
-        matrix = np.column_stack([np.ones(len(values)), *columns])
-        self._inverse = np.linalg.pinv(matrix, rtol=1e-10)
-        self._projection = self._inverse @ matrix
-        self.residuals = values - matrix @ (self._inverse @ values)
-        self.degrees_of_freedom = len(values) - round(self._projection.trace())
+        self._matrix = self._encode_rows(terms, len(values), intercept=1)
+        triangle, order = qr(self._matrix, mode="r", pivoting=True)
+        self._columns = order[: (np.abs(triangle.diagonal()) > 1e-8).sum()]  # Independent ones.
+        self._fit = OLS(values, self._matrix[:, self._columns], hasconst=True).fit()
+        self._coefficients = self._fit.params.reshape(len(self._columns), -1)
+        self.residuals = self._fit.resid.reshape(values.shape)
         self.residual_sums = (self.residuals**2).sum(0)
-        self.variances = self.residual_sums / max(self.degrees_of_freedom, 1) + MIN_VARIANCE
+        self.degrees_of_freedom = round(self._fit.df_resid)
 
-    def estimate_levels(self, name: str) -> LevelEstimates:
-        levels = self._levels[name]
-        columns = [
-            self._encode_levels(term, levels if term == name else [INAPPLICABLE] * len(levels))
-            for term in self.terms
-        ]
-        contrasts = np.column_stack([np.ones(len(levels)), *columns])
-        weights = contrasts @ self._inverse
-        is_estimable = np.isclose(contrasts @ self._projection, contrasts, atol=1e-6).all(1)
-        return LevelEstimates(levels, weights @ self.values, weights @ weights.T, is_estimable)
+    def add_term(self, labels: Sequence[Hashable]) -> "LinearModel":
+        return LinearModel(self.terms | {"added term": labels}, self.values)
 
-    def test_term(self, name: str) -> tuple[Array, Array, int]:
-        """Return its F-test's p-values and mean squares by metric, and its degrees of freedom."""
-        from scipy.special import fdtrc
+    def test_added_term(self, labels: Sequence[Hashable]) -> float:
+        """Return the p-value of its F-test, or 1 if it cannot be tested. It needs one metric."""
+        larger = self.add_term(labels)
+        has_error = larger.residual_sums[0] > MIN_DEVIATION**2 * len(self.values)
+        if not (has_error and 0 < larger.degrees_of_freedom < self.degrees_of_freedom):
+            return 1.0
+        return float(larger._fit.compare_f_test(self._fit)[1])
 
-        reduced = LinearModel({k: v for k, v in self.terms.items() if k != name}, self.values)
-        count = reduced.degrees_of_freedom - self.degrees_of_freedom
-        mean_squares = (reduced.residual_sums - self.residual_sums).clip(min=0) / max(count, 1)
-        if not count or not self.degrees_of_freedom:
-            return np.ones_like(mean_squares), mean_squares, count
-        p_values = fdtrc(count, self.degrees_of_freedom, mean_squares / self.variances)
-        return p_values, mean_squares, count
+    def estimate_means(self, name: str, levels: Sequence[Hashable]) -> Estimates:
+        """Return each level's least-squares mean: its prediction, averaged over the other terms."""
+        return self._estimate(self._encode_rows({name: levels}, len(levels), intercept=1))
 
-    def _encode_levels(self, name: str, labels: Sequence[Hashable]) -> Array:
-        """Return [label, level] of centred indicators, so that a row of zeros is the average."""
-        indices = {level: index for index, level in enumerate(self._levels[name])}
-        codes = np.vstack([np.eye(len(indices)), np.zeros(len(indices))])
-        codes[:-1] -= 1 / max(len(indices), 1)
-        return codes[[indices.get(label, -1) for label in labels]]
+    def estimate_differences(
+        self, name: str, pairs: Sequence[tuple[Hashable, Hashable]]
+    ) -> Estimates:
+        """Return each pair's second level minus its first."""
+        a, b = (self._encode_rows({name: [p[i] for p in pairs]}, len(pairs), 0) for i in (0, 1))
+        return self._estimate(b - a)
+
+    def compute_term_effects(self, name: str, labels: Sequence[Hashable]) -> Array:
+        """Return [label, metric]: what the term adds to the prediction of a run with that level."""
+        rows = self._encode_rows({name: labels}, len(labels), intercept=0)
+        return rows[:, self._columns] @ self._coefficients
+
+    @cached_property
+    def _dependencies(self) -> Array:
+        """Each column of the design, as a combination of the independent ones."""
+        return self._fit.model.pinv_wexog @ self._matrix
+
+    def _estimate(self, rows: Array) -> Estimates:
+        weights = rows[:, self._columns]
+        is_estimable = np.isclose(weights @ self._dependencies, rows, atol=1e-6).all(1)
+        return Estimates(
+            np.where(is_estimable[:, None], weights @ self._coefficients, np.nan),
+            (weights @ self._fit.normalized_cov_params * weights).sum(1),
+        )
+
+    def _encode_rows(self, terms: Terms, count: int, intercept: int) -> Array:
+        """The indicators are centred, so an omitted or inapplicable term is averaged over."""
+        columns = [np.full((count, 1), float(intercept))]
+        for name, levels in self._levels.items():
+            indices = {level: index for index, level in enumerate(levels)}
+            codes = np.vstack(
+                [np.eye(len(levels)) - 1 / max(len(levels), 1), np.zeros(len(levels))]
+            )
+            columns.append(
+                codes[[indices.get(x, -1) for x in terms.get(name, [INAPPLICABLE] * count)]]
+            )
+        return np.hstack(columns)
+
+
+def correct_p_values(p_values: Sequence[float] | Array, method: str) -> Array:
+    """`method` is statsmodels' `holm` or `fdr_bh`."""
+    from statsmodels.stats.multitest import multipletests
+
+    return multipletests(p_values, method=method)[1] if len(p_values) else np.zeros(0)

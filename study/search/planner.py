@@ -77,9 +77,7 @@ class TrialPlanner:
             if self._count_searchable_configurations(trials, budget):
                 if "factorial" in running:
                     return None
-                # An optuna.Study caches the first trials that a sampler reads, so load another.
-                study = self.repository.load_optuna_study()
-                if (params := sample_configuration(self.space, study, trials)) is not None:
+                if (params := sample_configuration(self.space, trials)) is not None:
                     return Proposal(self.space.list_seeded_runs(params)[0], "search")
                 self._is_search_exhausted = True
         if running - {"replicate"}:
@@ -164,8 +162,9 @@ class TrialPlanner:
                 break
         return [
             Proposal(params, "replicate")
-            for seed in seeds
+            for index, seed in enumerate(seeds)
+            for fold in [self.space.get_fold(-1 - index)]  # The design begins at the other end.
             for result in best
-            if hash_values(params := self.space.add_seed(result.trial.configuration, seed))
+            if hash_values(params := self.space.add_block(result.trial.configuration, seed, fold))
             not in runs
         ]

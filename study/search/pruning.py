@@ -1,6 +1,6 @@
 """The pruning rule: stop a searched trial whose best so far is in the worst quarter."""
 
-import optuna
+import numpy as np
 
 from core.evaluation.metric import Metrics
 from core.evaluation.registry import FALSE_CONTAINMENT, HIERARCHY_SCORE, get_sign
@@ -10,7 +10,7 @@ from study.storage.trial import Trial
 
 MIN_COMPLETE_TRIALS = 3
 WARM_UP_FRACTION = 0.2
-KEPT_PERCENTILE = 75
+PRUNED_PERCENTILE = 25
 """Scores vary between epochs about as much as between settings, so a median prunes good trials."""
 
 
@@ -30,12 +30,13 @@ def compute_pruning_value(space: Space, history: list[Metrics]) -> float | None:
     return sign * max(sign * value for value in values)
 
 
-def should_prune(study: optuna.Study, trial: Trial, trials: list[Trial]) -> bool:
-    """A trial whose best epoch so far beats every complete trial is never pruned."""
+def should_prune(trial: Trial, trials: list[Trial]) -> bool:
+    """It is compared with the trials on its own dev fold. If it beats them all, it is kept."""
     space, epoch_count = trial.space, trial.settings.epoch_count
     step = trial.optuna_trial.last_step
     if not space.is_pruned or trial.phase != "search" or step is None or step == epoch_count:
         return False
+    trials = [t for t in trials if t.state == "complete" and t.dev_fold == trial.dev_fold]
     objectives = get_signed_objectives(trial.metrics, space)
     if trial.is_feasible and all(
         objectives > get_signed_objectives(other.metrics, space)
@@ -43,10 +44,15 @@ def should_prune(study: optuna.Study, trial: Trial, trials: list[Trial]) -> bool
         if other.status == "complete"
     ):
         return False
-    pruner = optuna.pruners.PercentilePruner(
-        KEPT_PERCENTILE,
-        n_startup_trials=MIN_COMPLETE_TRIALS,
-        n_warmup_steps=max(2, round(WARM_UP_FRACTION * epoch_count)),
-        n_min_trials=MIN_COMPLETE_TRIALS,
+    values = [
+        get_sign(space.objective[0]) * value
+        for other in (trial, *trials)
+        if (value := other.optuna_trial.intermediate_values.get(step)) is not None
+    ]
+    is_comparable = len(values) > MIN_COMPLETE_TRIALS
+    is_warmed_up = step >= max(2, round(WARM_UP_FRACTION * epoch_count))
+    return (
+        is_comparable
+        and is_warmed_up
+        and bool(values[0] < np.percentile(values[1:], PRUNED_PERCENTILE))
     )
-    return bool(pruner.prune(study, trial.optuna_trial))

@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from core.evaluation.metric import Metrics
 from core.evaluation.registry import get_sign
+from study.search.fold_offsets import estimate_fold_offsets
 from study.search.result import ConfigurationResult, group_results
 from study.spaces.space import Space
 from study.storage.trial import Trial
@@ -25,6 +28,18 @@ def _get_costs(result: Trial | ConfigurationResult, space: Space) -> list[float]
     return [-value for value in get_signed_objectives(result.metrics, space)]
 
 
+def _list_adjusted_costs(trials: Sequence[Trial]) -> list[tuple[list[float], ConfigurationResult]]:
+    """Return each configuration's result, with its costs less the offsets of its runs' folds."""
+    offsets, pairs = estimate_fold_offsets(trials), []
+    for result in group_results(trials):
+        costs = _get_costs(result, space := result.trial.space)
+        if offsets:
+            offset = np.mean([offsets[trial.dev_fold] for trial in result.runs], 0)
+            costs = (costs + offset * [*map(get_sign, space.objective)]).tolist()
+        pairs.append((costs, result))
+    return pairs
+
+
 def get_sort_key(trial: Trial) -> tuple[int, list[float]]:
     """Return a tier and costs. Infeasible trials, pruned ones too, are ordered by violation."""
     costs = _get_costs(trial, trial.space)
@@ -41,16 +56,17 @@ def rank_trials(trials: Sequence[Trial]) -> list[Trial]:
 def rank_results(trials: Sequence[Trial]) -> list[ConfigurationResult]:
     """Best first. A mean over more or fresher seeds precedes one that selection has inflated."""
 
-    def get_result_key(result: ConfigurationResult) -> tuple[Any, ...]:
+    def get_result_key(costs: list[float], result: ConfigurationResult) -> tuple[Any, ...]:
         return (
             not result.is_always_feasible,
             not result.is_replicated,
             not (result.is_replicated or result.has_all_seeds),
-            _get_costs(result, result.trial.space),
+            costs,
             result.trial.number,
         )
 
-    return sorted(group_results(trials), key=get_result_key)
+    pairs = sorted(_list_adjusted_costs(trials), key=lambda pair: get_result_key(*pair))
+    return [result for _, result in pairs]
 
 
 def find_winner(trials: Sequence[Trial]) -> ConfigurationResult | None:
@@ -76,9 +92,8 @@ def find_best_by_value(
 
 def find_pareto_front(trials: Sequence[Trial]) -> list[ConfigurationResult]:
     front: list[tuple[list[float], ConfigurationResult]] = []
-    results = [(_get_costs(result, result.trial.space), result) for result in group_results(trials)]
     # In this order, no result dominates an earlier one.
-    for costs, result in sorted(results, key=lambda pair: pair[0]):
+    for costs, result in sorted(_list_adjusted_costs(trials), key=lambda pair: pair[0]):
         if not any(all(a <= b for a, b in zip(other, costs, strict=True)) for other, _ in front):
             front.append((costs, result))
     return [result for _, result in front]

@@ -40,14 +40,15 @@ class ConfigurationResult:
     @property
     def has_all_seeds(self) -> bool:
         space = self.trial.space
-        return len(self.finished) >= len(space.seeds) or not self.trial.depends_on_seed
+        return len(self.finished) >= len(space.seeds) or not self.trial.depends_on_block
 
     @cached_property
     def metrics(self) -> Metrics:
-        if len(self.runs) == 1:
-            return self.trial.metrics
-        names = (name for name in self.trial.metrics if all(name in t.metrics for t in self.runs))
-        return {name: fmean(trial.metrics[name] for trial in self.runs) for name in names}
+        return average_metrics([trial.metrics for trial in self.runs])
+
+    @property
+    def dev_folds(self) -> set[int]:
+        return {trial.dev_fold for trial in self.runs}
 
     @cached_property
     def intervals(self) -> dict[str, list[float]]:
@@ -58,6 +59,14 @@ class ConfigurationResult:
             for name in by_run[0]
             if all(name in intervals for intervals in by_run)
         }
+
+
+def average_metrics(by_run: Sequence[Metrics]) -> Metrics:
+    """A metric that some runs lack is omitted."""
+    if len(by_run) == 1:
+        return by_run[0]
+    names = (name for name in by_run[0] if all(name in metrics for metrics in by_run))
+    return {name: fmean(metrics[name] for metrics in by_run) for name in names}
 
 
 def group_results(trials: Sequence[Trial]) -> list[ConfigurationResult]:
@@ -74,6 +83,6 @@ def group_results(trials: Sequence[Trial]) -> list[ConfigurationResult]:
         if required_count and len(replicates.get(key, ())) >= required_count:
             results.append(ConfigurationResult(replicates[key], is_replicated=True))
         else:  # A model with no seed needs no replicates.
-            is_replicated = bool(required_count) and not runs[0].depends_on_seed
+            is_replicated = bool(required_count) and not runs[0].depends_on_block
             results.append(ConfigurationResult(runs, is_replicated))
     return [result for result in results if result.runs]

@@ -99,8 +99,8 @@ class TrialScheduler:
         if report.kind == "refit_epoch":
             self._failure_counts[number] = 0
         elif report.kind == "epoch":
-            study, trials = self.repository.optuna_study, list(self.trials.values())
-            if report.epoch == len(trial.epochs) and pruning.should_prune(study, trial, trials):
+            trials = list(self.trials.values())
+            if report.epoch == len(trial.epochs) and pruning.should_prune(trial, trials):
                 self._finish_trial(trial, "pruned", epoch=trial.best_epoch, metrics=trial.metrics)
         elif report.kind == "failed":
             self._finish_trial(trial, "failed", reason=redact_passwords(report.reason))

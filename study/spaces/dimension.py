@@ -1,5 +1,6 @@
 """One searched setting: a list or a range, optionally under a condition."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -47,6 +48,11 @@ class Dimension:
         else:
             value = low + (high - low) * fraction
         return round(value) if self.is_integer else min(max(float(f"{value:.3g}"), low), high)
+
+    def get_fraction(self, value: float) -> float:
+        """Return its position in a range, from 0 to 1 on the range's scale."""
+        low, x, high = map(math.log if self.log else float, (self.low, value, self.high))
+        return (x - low) / (high - low)
 
     def __contains__(self, value: Any) -> bool:
         if self.values is not None:

@@ -42,14 +42,14 @@ class _TrainingCounts:
         )
 
 
-def check_episodes(space: Space, datasets: dict[str, Dataset]) -> None:
-    """`datasets` is by variant name. A variant that it lacks is not checked."""
-    for variant, dataset in datasets.items():
+def check_episodes(space: Space, datasets: list[tuple[str, Dataset]]) -> None:
+    """`datasets` has each dev fold's, with its variant's name."""
+    for variant, dataset in datasets:
         _check_factors(space, variant, dataset)
-    if datasets and space.component_files.keys() - {"model"}:
+    if space.component_files.keys() - {"model"}:
         from core.testing.episode_contracts import check_episode_files, create_random_inputs
 
-        inputs = create_random_inputs(next(iter(datasets.values())))
+        inputs = create_random_inputs(datasets[0][1])
         for setting in ("strategy", "extra_loss"):
             for settings in list_component_runs(space, setting):
                 check_episode_files(settings, inputs)

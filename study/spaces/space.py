@@ -15,6 +15,7 @@ from core.config.components import (
     list_containment_scales,
     list_files,
 )
+from core.config.data_settings import DEV_FOLD_COUNT
 from core.config.parsing import format_exact_value, format_value
 from core.config.settings import INPUT_SETTINGS, PATH_SETTINGS, Settings
 from core.utils.errors import InputError
@@ -22,7 +23,8 @@ from core.utils.hashing import hash_values
 from study.spaces.dimension import Dimension, round_float
 
 Params = dict[str, Any]
-"""The values of the searched settings. With a seed they are a run; without, a configuration."""
+"""The values of the searched settings. With BLOCK_SETTINGS they are a run, else a configuration."""
+BLOCK_SETTINGS = ("seed", "dev_fold")
 MAX_GRID_SIZE = 5000
 EVALUATION_SETTINGS = ("root", "taxonomy", "train", "dev", "test", "inventory")
 """Runs that differ in any of these are scored on different items."""
@@ -58,6 +60,8 @@ class Space:
     seed_count: int = 1
     replicate: Replication | None = None
     component_files: FilesBySetting = field(default_factory=dict)
+    unusable_folds: list[int] = field(default_factory=list)
+    """Those that lack the objective's items. A launch finds them when it reads the data."""
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -101,20 +105,55 @@ class Space:
         """A mean over seeds needs all of its runs."""
         return self.prune and len(self.objective) == 1 and len(self.seeds) == 1
 
-    def add_seed(self, configuration: Params, seed: int) -> Params:
-        """Return a run's params. They omit a seed that is the fixed one, or has no effect."""
-        is_fixed = seed == self.fixed["seed"] and "seed" not in self.search
-        if is_fixed or not self.build_settings(configuration).is_applicable("seed"):
-            return configuration
-        return configuration | {"seed": seed}
+    @cached_property
+    def dev_folds(self) -> list[int]:
+        """Those that blocks take in turn. It is empty if every run has the same dev set.
 
-    def list_seeded_runs(self, params: Params, seed_offset: int = 0) -> list[Params]:
+        The search has the first. The seed rotates the rest, which assigns cells to folds at random.
+        """
+        has_blocks = self.factor_levels or self.replicate or len(self.seeds) > 1
+        if self.fixed["dev_fold"] is not None or not has_blocks:
+            return []
+        runs = map(self.build_settings, self.list_combinations(("train", "dev")))
+        if not any(run.is_applicable("dev_fold") for run in runs):
+            return []
+        others = (1 + (self.seeds[0] + i) % (DEV_FOLD_COUNT - 1) for i in range(DEV_FOLD_COUNT - 1))
+        return [fold for fold in (0, *others) if fold not in self.unusable_folds]
+
+    def get_fold(self, index: int) -> int:
+        return self.dev_folds[index % len(self.dev_folds)] if self.dev_folds else 0
+
+    def add_fold(self, params: Params, fold: int) -> Params:
+        """Params omit a fold that is 0, or has no effect."""
+        is_used = fold and self.build_settings(params).is_applicable("dev_fold")
+        return params | {"dev_fold": fold} if is_used else params
+
+    def add_block(self, configuration: Params, seed: int, fold: int) -> Params:
+        """Return a run's params. They omit a seed that is the fixed one, or changes nothing."""
+        params = self.add_fold(configuration, fold)
+        is_fixed = seed == self.fixed["seed"] and "seed" not in self.search
+        if is_fixed or not self.depends_on_block(self.build_settings(configuration)):
+            return params
+        return params | {"seed": seed}
+
+    def depends_on_block(self, settings: Settings) -> bool:
+        has_folds = len(self.dev_folds) > 1 and settings.is_applicable("dev_fold")
+        return has_folds or settings.is_applicable("seed")
+
+    def list_seeded_runs(
+        self, params: Params, seed_offset: int = 0, fold_index: int = 0
+    ) -> list[Params]:
+        """The seeds have consecutive folds."""
         configuration = self.normalize_configuration(params)
-        seeds = ((seed + seed_offset) % (MAX_SEED + 1) for seed in self.seeds)
-        return [self.add_seed(configuration, seed) for seed in seeds]
+        return [
+            self.add_block(
+                configuration, (seed + seed_offset) % (MAX_SEED + 1), self.get_fold(index)
+            )
+            for index, seed in enumerate(self.seeds, fold_index)
+        ]
 
     def format_params(self, params: Params) -> str:
-        names = (name for name in dict.fromkeys([*self.search, "seed"]) if name in params)
+        names = (name for name in dict.fromkeys([*self.search, *BLOCK_SETTINGS]) if name in params)
         return " ".join(f"{name}={format_value(params[name])}" for name in names)
 
     def build_settings(self, params: Params) -> Settings:
@@ -125,7 +164,7 @@ class Space:
     def get_fingerprint_key(self, params: Params) -> str:
         """Return the key of a trial's data among the study's fingerprints."""
         suffix = " with documents" if self.build_settings(params).uses_documents else ""
-        return get_variant_name(params) + suffix
+        return get_data_key(params) + suffix
 
     def normalize_params(self, params: Params) -> Params:
         """Drop the settings that cannot change the run, so that equal runs compare equal."""
@@ -137,7 +176,7 @@ class Space:
         return {name: value for name, value in active.items() if settings.is_applicable(name)}
 
     def normalize_configuration(self, params: Params) -> Params:
-        """Also drop the seed."""
+        """Also drop the seed and the fold."""
         return {k: value for k, value in self.normalize_params(params).items() if k != "seed"}
 
     def get_default(self, name: str) -> Any:
@@ -238,6 +277,13 @@ def _format_definition(value: Any) -> str:
 def get_variant_name(params: Params) -> str:
     """Name one of a space's data variants by the searched settings that determine its inputs."""
     return " ".join(f"{name}={params[name]}" for name in INPUT_SETTINGS if name in params)
+
+
+def get_data_key(params: Params) -> str:
+    """Name a run's data set: its variant, and its fold if that is not the space's own."""
+    return get_variant_name(params) + (
+        f" dev_fold={fold}" if (fold := params.get("dev_fold")) else ""
+    )
 
 
 def format_variant_suffix(variant_name: str) -> str:

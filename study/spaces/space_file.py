@@ -96,7 +96,8 @@ def load_space(
             base_directory=base_directory,
             ignored_names=frozenset({*overrides, *removed_names}),
         )
-        return _parse_space(sections, parser, overrides, Settings().to_json() | (defaults or {}))
+        defaults = Settings().to_json() | {"dev_fold": None} | (defaults or {})
+        return _parse_space(sections, parser, overrides, defaults)
 
 
 def describe_source(source: SpaceSource) -> str:
@@ -147,6 +148,11 @@ def _parse_space(
         _parse_settings_section(sections.get(name, {}), name, parser)
         for name in ("fixed", "search")
     )
+    if "dev_fold" in search:
+        raise InputError(
+            "dev_fold: a search would choose the easiest fold. Move it to `fixed`, or remove it, "
+            "so that blocks and replicates take the folds in turn."
+        )
     fixed = {name: parser.parse_value(name, node) for name, node in fixed.items()}
     search = {name: parse_dimension(name, node, parser) for name, node in search.items()}
     for name in fixed:

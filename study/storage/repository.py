@@ -24,7 +24,13 @@ from core.evaluation.registry import get_metric
 from core.migrations import FORMAT_VERSION, migrate_study
 from core.utils.errors import InputError, suggest_name
 from study.spaces.dimension import Dimension
-from study.spaces.space import Params, Space, format_variant_suffix, get_variant_name
+from study.spaces.space import (
+    BLOCK_SETTINGS,
+    Params,
+    Space,
+    format_variant_suffix,
+    get_variant_name,
+)
 from study.storage.store import Store
 from study.storage.trial import Epoch, Outcome, Phase, Trial
 
@@ -187,10 +193,10 @@ class StudyRepository:
     ) -> Trial:
         """Use one transaction, so that a crash cannot leave a trial without its parameters.
 
-        The seed is not one of Optuna's parameters, so that no sampler optimises it.
+        The seed and the fold are not Optuna's parameters, so that no sampler optimises them.
         """
         params = dict(params)
-        attributes = attributes | {"seed": params.pop("seed", None)}
+        attributes = attributes | {name: params.pop(name, None) for name in BLOCK_SETTINGS}
         template = optuna.trial.create_trial(
             state=TrialState.RUNNING,
             params=params,

@@ -13,7 +13,7 @@ from core.evaluation.metric import Metrics
 from core.evaluation.registry import get_beta_variant, get_selection_metric
 from core.training.history import compute_constraint_violation, select_best_epoch
 from core.utils.hashing import hash_values
-from study.spaces.space import Params, Space
+from study.spaces.space import BLOCK_SETTINGS, Params, Space
 
 Phase = Literal["start", "tuning", "factorial", "search", "replicate", "inherited"]
 
@@ -53,13 +53,13 @@ class Trial:
 
     @cached_property
     def params(self) -> Params:
-        """The searched settings, and the seed if it is not the space's fixed one."""
-        seed = self.optuna_trial.user_attrs.get("seed")
-        return self.optuna_trial.params | ({} if seed is None else {"seed": seed})
+        """The searched settings, and the seed and the fold if they are not the space's own."""
+        block = {name: self.optuna_trial.user_attrs.get(name) for name in BLOCK_SETTINGS}
+        return self.optuna_trial.params | {k: v for k, v in block.items() if v is not None}
 
     @cached_property
     def configuration(self) -> Params:
-        return {name: value for name, value in self.params.items() if name != "seed"}
+        return {name: value for name, value in self.params.items() if name not in BLOCK_SETTINGS}
 
     @cached_property
     def run_key(self) -> str:
@@ -74,8 +74,13 @@ class Trial:
         return migrations.get_trial_phase(self.optuna_trial.user_attrs)
 
     @property
-    def depends_on_seed(self) -> bool:
-        return self.settings.is_applicable("seed")
+    def dev_fold(self) -> int:
+        return self.settings.dev_fold_index
+
+    @property
+    def depends_on_block(self) -> bool:
+        """Whether another seed, with its fold, would give another result."""
+        return self.space.depends_on_block(self.settings)
 
     @property
     def source_study(self) -> str | None:

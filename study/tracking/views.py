@@ -73,6 +73,7 @@ def _build_table(space: Space, name_width: int) -> Json:
             ("tags.`phase`", 100),
             *(measure_column("params", name) for name in space.search),
             ("params.`seed`", 70),
+            *[("params.`dev_fold`", 80)] * bool(space.dev_folds),
             *(measure_column("metrics", name) for name in (*metrics, violation)),
         ]
     )

@@ -87,8 +87,9 @@ def _load_trial_data(repository: StudyRepository, trial: Trial) -> tuple[DataVar
     files = fetch_encoder_files(
         settings.encoder, repository.encoder_revisions.get(settings.encoder)
     )
-    variant = DataVariant(settings, load_dataset(settings), files)
-    is_same = variant.get_fingerprint(settings.uses_documents) == repository.get_fingerprint(trial)
+    variant = DataVariant(settings, {trial.dev_fold: load_dataset(settings)}, files)
+    fingerprint = variant.get_fingerprint(trial.dev_fold, settings.uses_documents)
+    is_same = fingerprint == repository.get_fingerprint(trial)
     if not is_same and not trial.predates_cross_fitting:
         raise RunError(f"The data or encoder of trial {trial.number} has changed since it ran.")
     if not is_same:
@@ -106,7 +107,7 @@ def _retrain_trial(repository: StudyRepository, trial: Trial) -> ArrayArchive:
 
     stderr.print(f"Training trial {trial.number} again to rebuild its model")
     variant, is_same_data = _load_trial_data(repository, trial)
-    inputs = variant.inputs
+    inputs = variant.inputs[trial.dev_fold]
     torch.set_num_threads(repository.attributes.get("threads", 1))  # It affects rounding.
     result = Trainer(trial.settings, inputs).run_to_completion()
     if trial.has_obsolete_episodes:
@@ -140,4 +141,5 @@ def _build_trial_space(repository: StudyRepository, trial: Trial) -> Space:
         factors=[],
         seed_count=1,
         replicate=None,
+        unusable_folds=[],
     )

@@ -8,7 +8,7 @@ from core.utils.console import format_duration
 from study.execution.placement import Placement
 from study.search.design import Design, count_cells
 from study.search.planner import plan_design
-from study.spaces.episode_checks import check_episodes
+from study.spaces.arms import list_arms
 from study.spaces.space import Space, get_variant_name
 from study.storage.repository import StudyRepository
 from study.storage.store import Store
@@ -26,7 +26,7 @@ def list_warnings(space: Space) -> list[str]:
             f"Each configuration runs on {seed_count} seeds, so {unused_count} of the "
             f"{space.trials} trials will not run."
         )
-    required_count = math.lcm(*map(len, space.factor_levels.values())) * seed_count
+    required_count = math.lcm(*map(len, list_arms(space).values())) * seed_count
     if space.factor_levels and space.trials < required_count:
         warnings.append(
             f"{space.trials} trials are too few to run each level equally often. That takes "
@@ -40,11 +40,12 @@ def _describe_phases(space: Space, repository: StudyRepository | None) -> list[s
     design = plan_design(design, space, repository.list_trials() if repository else [])
     lines, seed_count = [], len(space.seeds)
     if design.factorial:
-        grid_size = math.prod(map(len, space.factor_levels.values()))
+        grid_size = math.prod(map(len, list_arms(space).values()))
+        block_count = len({(b.seed_offset, b.fold_index) for b in design.factorial}) * seed_count
         lines.append(
             f"Design: {count_cells(design.tuning) * seed_count} tuning runs, then "
             f"{count_cells(design.factorial) * seed_count} in a factorial of {grid_size} cells "
-            f"({', '.join(space.factor_levels)}). The search has the rest."
+            f"({', '.join(space.factor_levels)}), in {block_count} blocks. The search has the rest."
         )
     if seed_count > 1:
         lines.append(f"Seeds: each configuration is the mean of {seed_count}")
@@ -52,29 +53,32 @@ def _describe_phases(space: Space, repository: StudyRepository | None) -> list[s
         lines.append(
             f"Replicates: the best {replication.top_k} on {replication.seed_count} fresh seeds"
         )
+    if space.dev_folds:
+        lines.append("Dev: each seed has one of the seven folds, in turn")
     return lines
+
+
+def _check_data(space: Space, is_new: bool) -> list[str]:
+    """Return the summaries of the data sets, on the first usable dev fold."""
+    from core.data.build import build_dataset, check_wordnet_inputs, needs_download
+    from study.spaces.data_variants import FoldLoader
+    from study.spaces.episode_checks import check_episodes
+
+    runs = [*map(space.build_settings, space.list_combinations(INPUT_SETTINGS))]
+    if any(map(needs_download, runs)):
+        for settings in runs:
+            build_dataset(settings) if settings.taxonomy else check_wordnet_inputs(settings)
+        return ["The corpora are not downloaded yet, so the launch will check the data."]
+    folds = FoldLoader(space, build_dataset).load_folds(max_count=1)
+    if is_new:
+        check_episodes(space, [(get_variant_name(data.params), data.dataset) for data in folds])
+    return [*dict.fromkeys(data.dataset.format_summary() for data in folds)]
 
 
 def check_and_describe_launch(store: Store, name: str, space: Space, placement: Placement) -> str:
     """Read users' files in full, but download, encode and store nothing."""
-    from core.data.build import build_dataset, check_wordnet_inputs, needs_download
-    from core.evaluation.items import check_items
-
     resumes = find_resumable_study(store, name, space)
-    datasets, summaries = {}, dict[str, None]()
-    for params in space.list_combinations((*INPUT_SETTINGS, "rule")):
-        settings = space.build_settings(params)
-        if needs_download(settings):
-            check_wordnet_inputs(settings)
-            summaries["The corpora are not downloaded yet, so the launch will check the data."] = (
-                None
-            )
-        else:
-            dataset = datasets[get_variant_name(params)] = build_dataset(settings)
-            check_items(dataset, settings, space.objective)
-            summaries[dataset.format_summary()] = None
-    if not resumes:
-        check_episodes(space, datasets)
+    summaries = _check_data(space, is_new=not resumes)
     time_limit = f" within {format_duration(space.time_limit)}" if space.time_limit else ""
     pruning = "with" if space.is_pruned else "without"
     lines = [

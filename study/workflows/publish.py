@@ -11,6 +11,7 @@ from core.utils.temporary import STAGING_PREFIX, create_locked_directory, delete
 from study.analysis import summary
 from study.analysis.effects import analyze_study
 from study.analysis.findings import describe_findings
+from study.analysis.progress import get_progress
 from study.analysis.run_annotations import annotate_study
 from study.search import ranking
 from study.spaces.space_writer import format_space_files
@@ -57,7 +58,8 @@ def publish_results(repository: StudyRepository, tracker: Tracker) -> None:
 
     trials = repository.list_trials()
     winner = ranking.find_winner(trials)
-    state = "complete" if winner else "failed"
+    is_provisional = get_progress(repository, trials).is_provisional
+    state = "failed" if not winner else "unfinished" if is_provisional else "complete"
     is_synchronized = tracker.finish_tracking(state)
     with create_locked_directory(repository.store.path, STAGING_PREFIX) as temporary:
         artifacts, model_directory = Path(temporary, "artifacts"), Path(temporary, "model")

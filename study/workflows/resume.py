@@ -103,12 +103,14 @@ def open_study(
             ", or this release reads them differently: it corrects lemmas, repeated rows, implied "
             "links and the words that count towards a document's topic"
         )
+    stored = repository.attributes["fingerprints"]
     changes = [
         cause + (f" ({key.strip()})" if key else "")
         for key, fingerprint in fingerprints.items()
-        if repository.attributes["fingerprints"].get(key) != fingerprint
+        if stored.get(key, fingerprint) != fingerprint
     ]
     _check_no_changes(name, changes)
+    repository.set_attribute("fingerprints", stored | fingerprints)  # Replicates may add folds.
     repository.set_space(space)
     if checkpoint_root and checkpoint_root != repository.attributes["checkpoints"]:
         checkpoints.move_checkpoints(repository, checkpoint_root)
@@ -131,11 +133,14 @@ def _find_run_params(space: Space, trial: Trial) -> Params | None:
     if (
         seed not in space.seeds
         and trial.space.seeds[0] not in space.seeds
-        and trial.depends_on_seed
+        and trial.depends_on_block
     ):
         return None
-    params = space.find_params(trial.settings.model_copy(update={"seed": space.seeds[0]}))
-    return params if params is None else space.add_seed(space.normalize_configuration(params), seed)
+    fold = trial.dev_fold if trial.dev_fold in space.dev_folds else 0
+    own_block = {"seed": space.seeds[0]} | ({"dev_fold": 0} if fold else {})
+    if (params := space.find_params(trial.settings.model_copy(update=own_block))) is None:
+        return None
+    return space.add_block(space.normalize_configuration(params), seed, fold)
 
 
 def copy_compatible_trials(repository: StudyRepository, source: StudyRepository) -> None:

@@ -13,7 +13,7 @@ from study.analysis.summary import format_trial_result
 from study.execution.cluster import connect_to_ray
 from study.execution.placement import Placement
 from study.search.scheduler import TrialScheduler
-from study.spaces.data_variants import DataVariant, compute_fingerprints, load_data_variants
+from study.spaces.data_variants import DataVariant, compute_fingerprints, load_study_data
 from study.spaces.episode_checks import check_episodes
 from study.spaces.space import Space
 from study.storage.repository import StudyRepository
@@ -50,16 +50,16 @@ def run_space(
     source = StudyRepository(store, source_name) if source_name else None
     stored = resume.find_resumable_study(store, name, space)  # Refuses a change before data loads.
     revision_source = stored or source
-    variants = load_data_variants(
-        space, revision_source.encoder_revisions if revision_source else {}
-    )
+    data = load_study_data(space, revision_source.encoder_revisions if revision_source else {})
+    space, variants = data.space, data.variants
     if not stored:
-        check_episodes(space, {name: variant.dataset for name, variant in variants.items()})
+        check_episodes(space, [(k, d) for k, v in variants.items() for d in v.datasets.values()])
     store.create_if_missing()
     with store.acquire_lock(name):
         fingerprints = compute_fingerprints(space, variants)
         repository = resume.open_study(store, name, space, fingerprints, checkpoint_root)
         repository.record_encoders({v.settings.encoder: v.encoder_files for v in variants.values()})
+        repository.set_attribute("item_counts", data.item_counts)
         delete_stale_outputs(repository)
         if source:
             resume.copy_compatible_trials(repository, source)

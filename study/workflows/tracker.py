@@ -6,6 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from core.utils.console import stderr
+from study.analysis.progress import get_progress
 from study.analysis.run_annotations import annotate_baseline, annotate_study, annotate_trial
 from study.search.ranking import find_winner
 from study.storage.repository import StudyRepository
@@ -26,6 +27,7 @@ def write_runs(
 ) -> None:
     """`previous` is what `writer` last wrote. A trial that is unchanged since is skipped."""
     winner, previous_winner = find_winner(trials), find_winner(previous)
+    is_provisional = is_study_running or get_progress(writer.repository, trials).is_provisional
     # A winner's annotation also depends on other trials.
     unchanged = {id(trial) for trial in previous} - {
         id(trial) for result in (winner, previous_winner) if result for trial in result.runs
@@ -33,7 +35,8 @@ def write_runs(
     for name, metrics in writer.repository.baselines.items():
         writer.log_baseline(name, annotate_baseline(name, metrics))
     for trial in (trial for trial in trials if id(trial) not in unchanged):
-        writer.log_trial(trial, is_study_running, annotate_trial(trial, winner, is_study_running))
+        annotation = annotate_trial(trial, winner, is_study_running, is_provisional)
+        writer.log_trial(trial, is_study_running, annotation)
 
 
 class Tracker:
@@ -84,7 +87,7 @@ class Tracker:
         failure_count, previous = 0, list[Trial]()
         while not self._stop_event.is_set():
             trials = [*self._trials.values()]
-            write = partial(write_runs, trials=trials, is_study_running=True, previous=previous)
+            write = partial(self._write_running_study, trials=trials, previous=previous)
             failure_count, previous = (
                 (0, trials) if self.try_write(write) else (failure_count + 1, [])
             )
@@ -95,6 +98,14 @@ class Tracker:
                 )
             self._stop_event.wait(SYNC_INTERVAL_SECONDS)
 
+    def _write_running_study(
+        self, writer: "RunWriter", trials: list[Trial], previous: list[Trial]
+    ) -> None:
+        write_runs(writer, trials, is_study_running=True, previous=previous)
+        if len(trials) != len(previous):
+            self._log_study(writer, "running")
+
     def _log_study(self, writer: "RunWriter", state: str) -> None:
         name, space = self.repository.name, self.repository.space
-        writer.log_study(state, annotate_study(name, state, [space.description], {}))
+        note = get_progress(self.repository, [*self._trials.values()]).note
+        writer.log_study(state, annotate_study(name, state, [note, space.description], {}))

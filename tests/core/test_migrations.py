@@ -93,6 +93,7 @@ def test_a_stored_study_keeps_the_defaults_that_it_ran_with(version, tmp_path):
     assert space.list_changes(open_repository(tmp_path / "mlruns", "old").space) == []
     assert space.fixed["extra_evidence"] == (version > 1)
     assert space.fixed["max_examples"] == (300 if version > 1 else None)
+    assert bool(space.dev_folds) == (version > 5)
     assert space.fixed["word_traits"] == (version > 3)
 
 
@@ -195,6 +196,7 @@ def test_a_stored_study_resumes_and_initialises_another(version, tmp_path):
     stored_epoch_count = len(open_repository(store, "old").list_trials()[2].epochs)
     run_module("study.launch", "--space", "old.yaml", "--trials", 3, env=log.env, cwd=tmp_path)
     check_invariants(store, "old", 3)
+    assert version > 5 or {t.dev_fold for t in open_repository(store, "old").list_trials()} == {0}
     assert open_repository(store, "old").attributes["format"] == FORMAT_VERSION
     # With other settings, the stored checkpoint is another run's.
     assert version < 6 or int(log.entries[0][1]) > stored_epoch_count > 1

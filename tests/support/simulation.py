@@ -14,7 +14,7 @@ from study.search.design import Design, extend_design
 from study.search.scheduler import TrialScheduler
 from study.search.tuning import select_candidates
 from study.search.worker_report import WorkerReport
-from study.spaces.space import Space
+from study.spaces.space import Space, get_data_key
 from study.spaces.space_file import load_space
 from study.storage.store import Store
 from study.storage.trial import Trial
@@ -34,7 +34,8 @@ def open_simulated_study(directory, search, fixed=None, name="s", **sections):
     path = write_space(directory / "s.yaml", {"epochs": 5} | (fixed or {}), search, **sections)
     store = Store(directory / "store")
     store.create_if_missing()
-    return open_study(store, name, load_space(path), {"": "fingerprint"}, None)
+    fingerprints = {get_data_key({"dev_fold": fold}): f"fold {fold}" for fold in range(7)}
+    return open_study(store, name, load_space(path), fingerprints, None)
 
 
 def run_simulated_trials(repository, evaluate_params, max_count=None, slot_count=1):
@@ -69,8 +70,10 @@ def _generate_reports(trial, evaluate_params):
 
 
 def create_trial(space, params, metrics):
-    """Return a complete trial that is in no store."""
+    """Return a trial that is in no store. It has failed if `metrics` is an error's text."""
     outcome = {"state": "complete", "epoch": 1, "metrics": metrics}
+    if isinstance(metrics, str):
+        outcome = {"state": "failed", "reason": metrics}
     attributes = {"format": FORMAT_VERSION, "phase": "factorial", "outcome": outcome}
     stored = optuna.trial.create_trial(value=0, user_attrs=attributes)
     stored.params = params

@@ -9,7 +9,7 @@ from core.utils.errors import InputError
 from tests.support.toy_data import replace_dataset_fields
 
 OTHER_VALUES = {
-    "root": "food", "inventory": "taxonomy",
+    "root": "food", "dev_fold": 1, "inventory": "taxonomy",
     "glosses": True, "max_tokens": 8, "pooling": "last", "train_layers": 2,
     "model": "metricwsd", "box_dim": 3, "gumbel_beta": 0.1, "hidden": 0, "dropout": 0,
     "strategy": "neighbors", "rivals": False, "n_c": 9, "n_s": 1, "n_q": 1,

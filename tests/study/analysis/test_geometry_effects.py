@@ -53,7 +53,7 @@ def test_each_geometry_has_equal_tuning_and_its_own_result():
     design, blocks = simulate_study(compute_precision)
     tuning_values, selected_rates = {}, {}
     for _, params in design.list_tuning_runs(SPACE):
-        (name,) = params.keys() - {"model", "box_dim", "lr", "seed"}
+        (name,) = params.keys() - {"model", "box_dim", "lr", "seed", "dev_fold"}
         ratio = round(params[name] / SPACE.fixed[name], 1)
         tuning_values.setdefault(params["model"], []).append((params["lr"], ratio))
     for trial in (trial for block in blocks for trial in block):

@@ -53,10 +53,16 @@ def test_each_test_set_has_its_own_tables(tmp_path):
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="not installed: pdflatex")
 def test_tables_compile_and_fit_a_column(designed_store, tmp_path):
     text = r"[50% & \input{x}_#$ ~^<|> /a/very/long/path/to/an/encoder/with/no/spaces"
-    widest = [Cell(-0.999, 0.999, "worse"), Cell(1, 0.999, "best"), Cell(1, 0.999, "infeasible")]
+    widest = [Cell(-0.999, 0.999, "worse"), Cell(1, 0.999, "best"), Cell(1, 0.999, "failed")]
     tables = [
         *list_tables(open_repository(designed_store, "designed")),
-        Table("extreme", f"{text}\n{text}", ["false cont."] * 3, {"n_c": [(text, widest)] * 2}),
+        Table(
+            "extreme",
+            f"{text}\n{text}",
+            ["false cont."] * 3,
+            {"n_c": [(text, widest), (text, [Cell(-0.999, interval=(-0.999, -0.999))] * 3)]},
+            "Provisional: 99999 of 100000 runs",
+        ),
     ]
     assert len(tables) > 10
     floats = (

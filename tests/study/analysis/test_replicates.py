@@ -10,6 +10,7 @@ from tests.support.simulation import simulate_study
     [
         ((0.1, 0.11, 0.09), 0, "#6 and #7, differ significantly"),
         ((0.1, -0.1, 0.05), 0, "do not differ significantly"),
+        ((0.1, 0.1, 0.1), 0, "cannot tell whether #6 and #7 differ"),
         ((0.1, 0.11, 0.09), 0.5, "Only #7 was feasible"),
     ],
 )

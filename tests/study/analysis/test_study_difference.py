@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -20,6 +21,7 @@ def compare_simulated_studies(directory, **second_options):
             return 0.2 * seed + gain * (1 + seed / 10), 0
 
         options = {"seed_count": 3} | options
+        options["fixed"] = {"dev_fold": 0} | options.get("fixed", {})
         return simulate_study(directory, {"n_s": [1]}, evaluate_params, name=name, **options)
 
     repositories = [simulate_gain("a", 0), simulate_gain("b", 0.1, **second_options)]
@@ -53,3 +55,32 @@ def test_single_runs_are_paired_by_test_lemma(finished_store, tmp_path):
     assert by_metric[HIERARCHY_SCORE].ci_low is None
     paired = [d for d in differences if d.varies_over == ["lemmas"]]
     assert paired and all(d.ci_low < d.mean < d.ci_high for d in paired)
+
+
+@pytest.mark.parametrize(
+    ("changes", "expected"),
+    [
+        ({}, {"dev/hypernym/mrr", "test/hierarchy/score", "test/hypernym/mrr"}),
+        ({"refit": True}, {"dev/hypernym/mrr", "test/hierarchy/score"}),
+        ({"dev_fold": 1}, {"test/hierarchy/score"}),
+    ],
+)
+def test_a_difference_is_given_only_on_the_same_items(finished_store, changes, expected):
+    repository = open_repository(finished_store, "toy")
+    space = replace(repository.space, fixed=repository.space.fixed | changes)
+    first = find_winner(repository.list_trials())
+    second = find_winner([replace(first.trial, space=space)])
+    differences = compute_differences(*(StudyWinner(repository, r) for r in (first, second)))
+    names = {"dev/hypernym/mrr", "test/hierarchy/score", "test/hypernym/mrr"}
+    assert names & {difference.metric for difference in differences} == expected
+
+
+def test_winners_are_compared_on_their_common_folds(tmp_path):
+    def simulate_gain(name, gain, **options):
+        def evaluate_params(params):
+            return 0.1 * params.get("dev_fold", 0) + gain * (1 + params.get("seed", 0) / 10), 0
+
+        return simulate_study(tmp_path, {"n_s": [1]}, evaluate_params, name=name, **options)
+
+    repositories = [simulate_gain("a", 0, seed_count=4), simulate_gain("b", 0.1, seed_count=3)]
+    assert "+0.110 (+0.085 to +0.135)" in format_study_comparison(repositories)

@@ -2,6 +2,8 @@ import itertools
 import math
 from collections import Counter
 
+import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -41,3 +43,17 @@ def test_an_extended_fraction_becomes_the_full_grid(count):
     first = [cell for block in create_blocks((6, 3, 2), [], count) for cell in block]
     second = [cell for block in create_blocks((6, 3, 2), first, 36 - count) for cell in block]
     assert len({*first, *second}) == 36
+
+
+@pytest.mark.parametrize(
+    ("level_counts", "cell_count"),
+    [((2, 2), 12), ((2, 2, 2), 8), ((2, 2, 2), 16), ((3, 3), 18), ((4, 2), 16), ((6, 3, 2), 36)],
+)
+def test_blocks_leave_two_factor_interactions_estimable(level_counts, cell_count):
+    blocks = create_blocks(level_counts, [], cell_count)
+    runs = [(index, *cell) for index, block in enumerate(blocks) for cell in block]
+    pairs = itertools.combinations(range(1, len(level_counts) + 1), 2)
+    cells = np.hstack([pd.get_dummies([f"{r[a]} {r[b]}" for r in runs]) for a, b in pairs])
+    with_blocks = np.hstack([cells, pd.get_dummies([run[0] for run in runs])])
+    assert len(blocks) > 1
+    assert np.linalg.matrix_rank(with_blocks) == np.linalg.matrix_rank(cells) + len(blocks) - 1

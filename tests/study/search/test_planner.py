@@ -42,11 +42,11 @@ def test_the_phases_divide_the_budget(finished_study):
 
 
 @pytest.mark.parametrize("name", FACTORS)
-def test_levels_have_the_same_candidates_and_seeds(finished_study, name):
+def test_levels_have_the_same_candidates_and_blocks(finished_study, name):
     def list_conditions(level):
         trials = [t for t in finished_study.list_trials() if t.params[name] == level]
         return Counter(
-            (trial.settings.seed, trial.phase == "tuning" and trial.params["lr"])
+            trial.params["lr"] if trial.phase == "tuning" else (trial.settings.seed, trial.dev_fold)
             for trial in trials
             if trial.phase in ("tuning", "factorial")
         )
@@ -55,11 +55,30 @@ def test_levels_have_the_same_candidates_and_seeds(finished_study, name):
     assert len(first) == 5 and all(other == first for other in others)
 
 
-def test_replicates_have_seeds_that_no_other_run_had(finished_study):
-    seeds = {True: set(), False: set()}
-    for trial in finished_study.list_trials():
-        seeds[trial.phase == "replicate"].add(trial.settings.seed)
-    assert len(seeds[True]) == 2 and seeds[True].isdisjoint(seeds[False])
+@pytest.mark.parametrize(("phase", "count"), [("tuning", 6), ("factorial", 3), ("replicate", 2)])
+def test_blocks_differ_in_fold_as_well_as_seed(finished_study, phase, count):
+    blocks = Counter(
+        (t.settings.seed, t.settings.dev_fold)
+        for t in finished_study.list_trials()
+        if t.phase == phase
+    )
+    assert [len(set(column)) for column in zip(*blocks, strict=True)] == [count] * 2
+    assert len(blocks) == count and len(set(blocks.values())) == 1
+
+
+def test_replicates_have_seeds_and_folds_that_the_factorial_lacks(finished_study):
+    trials = finished_study.list_trials()
+    replicates, others = [t for t in trials if t.phase == "replicate"], trials[:-4]
+    assert {t.settings.seed for t in replicates}.isdisjoint(t.settings.seed for t in others)
+    folds = {t.dev_fold for t in others if t.phase != "tuning"}
+    assert len(replicates) == 4 and folds.isdisjoint(t.dev_fold for t in replicates)
+
+
+def test_replicating_a_plain_search_adds_folds(tmp_path):
+    search = {"box_dim": [2, 4], "lr": [1e-3]}
+    simulate_study(tmp_path, search, evaluate_params)
+    trials = simulate_study(tmp_path, search, evaluate_params, replicate={"top_k": 1}).list_trials()
+    assert [trial.settings.dev_fold for trial in trials] == [0, 0, 6, 5, 4]
 
 
 def test_no_run_of_the_design_is_pruned(tmp_path):

@@ -72,3 +72,17 @@ def test_the_next_best_are_replicated_if_the_best_are_infeasible_on_a_fresh_seed
     repository = simulate_study(tmp_path, {"n_s": [1, 2, 3]}, evaluate_params, **sections)
     winner = find_winner(trials := repository.list_trials())
     assert (winner.label, winner.is_replicated, len(trials)) == ("n_s=2", True, 9)
+
+
+@pytest.mark.parametrize("easy_fold", [1, 4])
+def test_no_configuration_wins_by_having_an_easy_fold(tmp_path, easy_fold):
+    def evaluate_params(params):
+        effect = 0.02 * ((params["n_s"] == 3) + (params["n_q"] == 2) + (params["hidden"] == 8))
+        return 0.5 + effect + 0.1 * (params.get("dev_fold") == easy_fold), 0
+
+    search = {"n_s": [1, 2, 3, 4, 5, 6], "n_q": [1, 2, 3], "hidden": [8, 16]}
+    options = {"factors": [*search], "trials": 36, "fixed": {"epochs": 1}}
+    trials = simulate_study(tmp_path, search, evaluate_params, **options).list_trials()
+    winner = find_winner(trials)
+    assert winner.label == "n_s=3 n_q=2 hidden=8"
+    assert winner.metrics[HIERARCHY_SCORE] < max(t.metrics[HIERARCHY_SCORE] for t in trials)

@@ -1,8 +1,9 @@
 import math
 
 import numpy as np
+import pytest
 
-from core.evaluation.registry import FALSE_CONTAINMENT, HIERARCHY_SCORE
+from core.evaluation.registry import AVERAGE_PRECISION, FALSE_CONTAINMENT, HIERARCHY_SCORE
 from study.spaces.space_file import find_space_file, load_space
 from tests.support.simulation import simulate_design
 
@@ -31,3 +32,33 @@ def test_a_candidate_that_scores_high_but_is_infeasible_is_not_selected():
         return {HIERARCHY_SCORE: 100 * params["lr"], FALSE_CONTAINMENT: 25 * params["lr"]}
 
     assert list_rates(compute_metrics) == {8: {0.000721, 0.00173}, 128: {0.000721, 0.00173}}
+
+
+def test_noise_alone_seldom_gives_a_level_its_own_rates():
+    rng = np.random.default_rng(0)
+
+    def compute_metrics(params):
+        return {HIERARCHY_SCORE: 0.7 - params["box_dim"] / 1000 + rng.normal(0, 0.03)}
+
+    designs = [simulate_design(SPACE, compute_metrics)[0] for _ in range(60)]
+    assert sum(len(design.selected) > 1 for design in designs) <= 7  # 3 are expected.
+
+
+@pytest.mark.parametrize(
+    "search",
+    [
+        {"negative_weight": {"low": 2, "high": 16, "log": True}},
+        {"lr": {"low": 0.003, "high": 0.0121, "log": True}},
+        {
+            "gumbel_beta": {"low": 0.1, "high": 1, "log": True},
+            "cone_aperture": {"low": 0.01, "high": 1, "log": True},
+        },
+    ],
+)
+def test_the_candidates_are_distinct_for_every_level(search):
+    models = {"model": ["protobox", "cones"]}
+    space = load_space({"trials": 48, "factors": "model", "search": models | search})
+    design, _ = simulate_design(space, lambda params: {AVERAGE_PRECISION: 0.5})
+    for name in search:
+        values = np.sort([block.candidate[name] for block in design.tuning if not block.fold_index])
+        assert len(values) == 4 and (values[1:] / values[:-1]).min() > 1.05

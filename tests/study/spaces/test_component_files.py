@@ -151,7 +151,7 @@ def test_the_score_compares_a_subclass_that_changes_only_the_loss(tmp_path, meth
     (tmp_path / "own.py").write_text(f"{source}    def get_weight(self): ...\n    def {method}\n")
 
     def evaluate_params(params):
-        return 0.5 + 0.2 * (params["model"] == "gaussians") + params.get("seed", 0) % 7 / 100, 0
+        return 0.5 + (params["model"] == "gaussians") * (0.2 + params.get("seed", 0) % 7 / 100), 0
 
     search = {"model": ["gaussians", "own.py:Own"]}
     options = {"factors": ["model"], "trials": 8, "objective": HIERARCHY_SCORE}
