@@ -85,7 +85,7 @@ def _partition_cyclically(level_counts: Sequence[int]) -> Partition:
 
 def _exchange_cells(partition: Partition, rng: np.random.Generator) -> Partition:
     """Exchange two or three cells of one block with as many of another that have their levels."""
-    indices, size = rng.choice(len(partition), 2, replace=False).tolist(), rng.integers(2, 4)
+    indices, size = rng.choice(len(partition), 2, replace=False).tolist(), int(rng.integers(2, 4))
 
     def index_subsets(block: list[Cell]) -> dict[str, tuple[Cell, ...]]:
         sample = [block[i] for i in rng.permutation(len(block))[:EXCHANGE_SAMPLE_SIZE]]
