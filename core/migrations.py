@@ -17,12 +17,11 @@ from core.utils.errors import check_format_version
 
 FORMAT_VERSION = 6
 """Of stores, studies, models and checkpoints."""
-OBSOLETE_EPISODE_FACTORS = ("n_c", "strategy")
 OBSOLETE_EPISODE_REASON = (
     "an earlier release trained its runs on episodes in which n_c also set the number of steps, "
     "and often left the strategy no senses to choose"
 )
-"""Why the effects of those factors are unknown; see `has_obsolete_episodes`."""
+"""Why the effects of `list_confounded_settings` are unknown."""
 FULL_MODEL_SECTION = "full_model"
 """The optional section of a run's result that has the model with the held-out examples."""
 LEMMA_SUMS_SECTION = "lemma_sums"
@@ -128,7 +127,9 @@ def migrate_study(attributes: Json, name: str) -> Json:
         _migrate_baseline_name(baseline): metrics
         for baseline, metrics in attributes.get("references", {}).items()
     }
-    return {"baselines": baselines} | attributes | {"space": space}
+    design = attributes.get("design")
+    design = design and {"has_arms": False} | design
+    return {"baselines": baselines} | attributes | {"space": space, "design": design}
 
 
 def predates_cross_fitting(attributes: Json) -> bool:
@@ -147,6 +148,14 @@ def has_obsolete_episodes(attributes: Json, settings: Settings) -> bool:
     """
     is_changed = settings.targets_per_episode > 1 or settings.rivals
     return attributes.get("format", 1) < 6 and settings.is_applicable("n_c") and is_changed
+
+
+def list_confounded_settings(attributes: Json, settings: Settings) -> list[str]:
+    """Return those that did not change what they name, in the trial with these attributes."""
+    if not has_obsolete_episodes(attributes, settings):
+        return []
+    was_capped = settings.targets_per_episode > settings.n_c // 2
+    return ["n_c", "strategy", *["targets_per_episode"] * was_capped]
 
 
 def get_trial_phase(attributes: Json) -> Any:

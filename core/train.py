@@ -27,7 +27,7 @@ def main() -> None:
         check_output_directory(args.out)
 
     from core.data.build import load_dataset
-    from core.testing.episode_contracts import check_episode_files, create_random_inputs
+    from core.testing.episode_contracts import check_episode_files
     from core.testing.geometry_contract import check_geometry_file
     from core.training.checkpoints import CheckpointFile, compute_run_key
     from core.training.full_model import build_full_model
@@ -43,7 +43,7 @@ def main() -> None:
     prefetch_encoder(settings)
     dataset = load_dataset(settings)
     stderr.print(dataset.format_summary())
-    check_episode_files(settings, create_random_inputs(dataset))
+    check_episode_files([settings], dataset)
     inputs = load_inputs(settings, dataset)
     directory = StorageDirectory(str(get_cache_directory() / "runs"))
     checkpoint_file = CheckpointFile(directory, f"{compute_run_key(settings, inputs)}.safetensors")

@@ -79,7 +79,7 @@ def read_component_file(setting: str, reference: ClassReference) -> ComponentFil
     base_spec = next(filter(None, map(specs.get, _list_base_paths(component_class))), None)
     fields = _check_settings_model(component_class, reference).model_fields
     traits = (
-        _get_geometry_traits(component_class, reference, base_spec) if setting == "model" else {}
+        _inspect_geometry_class(component_class, reference, base_spec) if setting == "model" else {}
     )
     file = kind.file_type(
         file_name=path.name,
@@ -106,7 +106,7 @@ def describe_error(error: BaseException) -> str:
     return f"{''.join(lines[-1:])}{type(error).__name__}: {error}"
 
 
-def _get_geometry_traits(
+def _inspect_geometry_class(
     geometry_class: type, reference: ClassReference, base_spec: Any
 ) -> dict[str, Any]:
     episode_type = getattr(geometry_class, "episode_type", (base_spec or GeometrySpec).episode_type)
@@ -122,7 +122,8 @@ def _get_geometry_traits(
     overridden = {
         name
         for name, method in inspect.getmembers(base_class, inspect.isfunction)
-        if getattr(geometry_class, name) is not method and name != "__subclasshook__"
+        if getattr(geometry_class, name) is not method
+        and name not in ("__init__", "__subclasshook__")
     }
     return traits | {
         "max_false_containment": base_spec.max_false_containment,

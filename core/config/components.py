@@ -121,6 +121,7 @@ def attach_files(values: Mapping[str, Any], files: FilesBySetting) -> dict[str, 
     }
     unused = {name for file in list_files(files) for name in file.defaults}
     unused -= {name for file in named.values() for name in file.defaults}
+    unused |= {*FILE_KEYS}  # A launcher checks only `files` for trust.
     used_values = {name: value for name, value in values.items() if name not in unused}
     return used_values | {key: vars(file) for key, file in named.items()}
 

@@ -14,6 +14,7 @@ SEMCOR = "semcor"
 FRAMEWORK_SETS = ("senseval2", "senseval3", "semeval2007", "semeval2013", "semeval2015", "all")
 PUBLIC_CORPORA = (SEMCOR, *FRAMEWORK_SETS)
 SPLITS = ("train", "dev", "test")
+HELD_OUT_SPLITS = SPLITS[1:]
 DEV_FOLD_COUNT = 7
 TERMS = "terms"
 """The source that consists of the taxonomy's own names and definitions."""
@@ -47,8 +48,8 @@ class DataSettings(SettingsModel):
             lambda s: s.get_source("dev") == s.train, "a dev set that is held out from `train`"
         ),
     ] = None
-    """Which of the seven eighths of `train` that are not test is dev. Unset, a study's blocks and
-    replicates take turns, and any other run has 0."""
+    """Which of the seven eighths of `train` that are not test is dev. Unset, a study assigns them
+    round-robin to its blocks and replicates, and any other run has 0."""
     wsdeval: Annotated[str | None, *INPUT_PATH] = None
     """The WSD Evaluation Framework's directory or zip. Unset, it is downloaded when needed."""
     inventory: Annotated[

@@ -22,7 +22,7 @@ def merge_targets(datasets: list[Dataset]) -> MergedTargets:
     text_ids: dict[str, int] = {}
     index_by_span: dict[tuple[int, ...], int] = {}
     spans, locations, contexts, indices = list[tuple[int, ...]](), list[str](), [], []
-    for position, dataset in enumerate(datasets):
+    for dataset_index, dataset in enumerate(datasets):
         known_text_count, own_indices = len(text_ids), []
         ids = np.array([text_ids.setdefault(text, len(text_ids)) for text in dataset.texts])
         own_spans, own_contexts = (
@@ -30,7 +30,7 @@ def merge_targets(datasets: list[Dataset]) -> MergedTargets:
             for array in (dataset.spans, dataset.context_targets)
         )
         for span, location in zip(map(tuple, own_spans.tolist()), dataset.locations, strict=True):
-            if not position or span not in index_by_span:
+            if not dataset_index or span not in index_by_span:
                 index_by_span[span] = len(spans)
                 spans.append(span)
                 locations.append(location)

@@ -87,7 +87,8 @@ class _SenseHoldout:
         self.senses = sorted(
             self.texts_by_sense, key=lambda s: (len(self.texts_by_sense[s]), hash_values(s))
         )
-        skipped_count = fold * len(self.senses) // SENSES_PER_HELD_OUT_SENSE  # Earlier folds' own.
+        # Each fold holds out other senses.
+        skipped_count = fold * len(self.senses) // SENSES_PER_HELD_OUT_SENSE
         self.senses = self.senses[skipped_count:] + self.senses[:skipped_count]
 
     def fill_splits(self, splits: list[str]) -> None:

@@ -3,7 +3,7 @@
 from collections import Counter
 from functools import cache
 
-from core.config.data_settings import FRAMEWORK_SETS, SEMCOR, SPLITS, DataSettings
+from core.config.data_settings import FRAMEWORK_SETS, HELD_OUT_SPLITS, SEMCOR, SPLITS, DataSettings
 from core.data import splits, terms
 from core.data.dataset import SUBSETS, UNLABELLED_SUBSETS
 from core.data.examples import Example
@@ -115,7 +115,7 @@ class SubsetBuilder:
     def _split_corpus(self, source: str, corpus: LabelledExamples) -> list[str]:
         """Return each example's split."""
         fold = self.settings.dev_fold_index
-        held_out = [split for split in SPLITS[1:] if self.settings.get_source(split) == source]
+        held_out = [split for split in HELD_OUT_SPLITS if self.settings.get_source(split) == source]
         if source == SEMCOR:
             return splits.assign_round_robin([e.document for e, _ in corpus], held_out, fold)
         if source != self.settings.train:

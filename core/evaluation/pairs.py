@@ -61,9 +61,9 @@ class HierarchyPairs:
 
 
 def _sample_siblings(
-    dataset: Dataset, inventory: Inventory, first: Array, second: Array, count: int
+    dataset: Dataset, inventory: Inventory, x_senses: Array, y_senses: Array, pair_count: int
 ) -> tuple[Array, Array]:
-    """Return indices into `first` and `second`, which are senses of the data set.
+    """Return indices into `x_senses` and `y_senses`, which are senses of the data set.
 
     A family is the senses that have one parent in the sense graph. Each is equally likely, because
     `person.n.01` alone would have most of the pairs.
@@ -71,16 +71,16 @@ def _sample_siblings(
     taxonomy, names, rng = dataset.taxonomy, inventory.graph.names, np.random.default_rng(0)
     parents = taxonomy.find_nearest_ancestors(taxonomy.id_by_name[name] for name in names)
     links = build_incidence_matrix(parents, len(names))
-    members = [links[senses].T.tocsr() for senses in (first, second)]
+    members = [links[senses].T.tocsr() for senses in (x_senses, y_senses)]
     sizes = [np.diff(matrix.indptr) for matrix in members]
-    families = np.flatnonzero(sizes[0] * sizes[1] > np.array_equal(first, second))
-    if not (count and len(families)):
-        return first[:0], second[:0]
-    drawn = rng.choice(families, DRAWS_PER_SIBLING_PAIR * count)
+    families = np.flatnonzero(sizes[0] * sizes[1] > np.array_equal(x_senses, y_senses))
+    if not (pair_count and len(families)):
+        return x_senses[:0], y_senses[:0]
+    drawn = rng.choice(families, DRAWS_PER_SIBLING_PAIR * pair_count)
 
     def draw_members(matrix: sparse.csr_array) -> Array:
         return matrix.indices[rng.integers(matrix.indptr[drawn], matrix.indptr[drawn + 1])]
 
     x, y = map(draw_members, members)
-    is_nested = (taxonomy.ancestor_matrix + taxonomy.ancestor_matrix.T)[first[x], second[y]]
-    return x[~is_nested][:count], y[~is_nested][:count]
+    is_nested = (taxonomy.ancestor_matrix + taxonomy.ancestor_matrix.T)[x_senses[x], y_senses[y]]
+    return x[~is_nested][:pair_count], y[~is_nested][:pair_count]

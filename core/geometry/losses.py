@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
+import torch
 from torch import Tensor
 
 from core.config.settings import Settings
@@ -51,11 +52,15 @@ class EmbeddedEpisode:
     prototypes: Tensor
     """Both have one embedding per row, with gradients."""
     labels: EpisodeLabels
+    pairwise_log_containments: tuple[Tensor, Tensor] | None = None
+    """Those of all [query, prototype] pairs, if the caller has already computed them."""
 
     @cached_property
     def log_containments(self) -> tuple[Tensor, Tensor]:
         """log P(prototype | query) and log P(query | prototype), as [query, slot]."""
         indices = self.labels.compared_indices.clamp(min=0)
+        if pairwise := self.pairwise_log_containments:
+            return pairwise[0].gather(1, indices), pairwise[1].gather(1, indices)
         return self.geometry.compute_indexed_log_containment(self.queries, self.prototypes, indices)
 
 
@@ -112,15 +117,29 @@ class SenseLoss(LossTerm):
         )
 
 
-def list_region_loss_terms(settings: Settings) -> list[LossTerm]:
+def compute_region_loss(episode: EmbeddedEpisode, settings: Settings) -> Tensor:
+    """Return the sum of the built-in terms."""
     terms: list[LossTerm] = [ContainmentLoss(settings)]
     terms += [ParentLoss(settings)] if settings.parent_weight else []
-    return terms + ([SenseLoss(settings)] if settings.sense_weight else [])
+    terms += [SenseLoss(settings)] if settings.sense_weight else []
+    return torch.stack([term.compute_loss(episode) for term in terms]).sum()
 
 
-def compute_softmax_loss(logits: Tensor, is_correct: Tensor, is_candidate: Tensor) -> Tensor:
+def compute_containment_loss(
+    log_containment: Tensor, log_reverse: Tensor, labels: EpisodeLabels, settings: Settings
+) -> Tensor:
+    """Return the same from [query, prototype] values. Users' stored geometries may call it."""
+    no_embeddings, pairwise = log_containment[:0], (log_containment, log_reverse)
+    episode = EmbeddedEpisode(None, no_embeddings, no_embeddings, labels, pairwise)
+    return compute_region_loss(episode, settings)
+
+
+def compute_softmax_loss(
+    logits: Tensor, is_correct: Tensor, is_candidate: Tensor | None = None
+) -> Tensor:
     """Return the mean cross-entropy over the candidate columns, of rows with a correct column."""
-    logits = logits.where(is_candidate, MASKED_LOGIT)
+    if is_candidate is not None:
+        logits = logits.where(is_candidate, MASKED_LOGIT)
     # For any correct column, this difference is log P(correct). log_softmax is one fused kernel.
     correct_logits = logits.where(is_correct, MASKED_LOGIT)
     columns = correct_logits.argmax(1, keepdim=True)

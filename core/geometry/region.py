@@ -9,7 +9,7 @@ from torch import Tensor
 
 from core.encoding.head import Head
 from core.geometry.log_space import compute_log_difference, compute_log_harmonic_mean
-from core.geometry.losses import EmbeddedEpisode, EpisodeLabels, list_region_loss_terms
+from core.geometry.losses import EmbeddedEpisode, EpisodeLabels, compute_region_loss
 from core.geometry.protocol import Geometry, Rankings
 
 MAX_BATCH_ELEMENTS = 1 << 22
@@ -76,9 +76,9 @@ class RegionGeometry(Geometry):
         return Head(encoder_width, self.get_embedding_width(), settings.hidden, settings.dropout)
 
     def compute_loss(self, queries: Tensor, prototypes: Tensor, labels: EpisodeLabels) -> Tensor:
-        episode = EmbeddedEpisode(self, queries, prototypes, labels)
-        terms = list_region_loss_terms(self.settings)
-        return torch.stack([term.compute_loss(episode) for term in terms]).sum()
+        return compute_region_loss(
+            EmbeddedEpisode(self, queries, prototypes, labels), self.settings
+        )
 
     def compute_similarity(self, queries: Tensor, prototypes: Tensor) -> Tensor:
         """The harmonic mean of the two containments (equation 3.7)."""

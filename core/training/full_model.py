@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from core.config.data_settings import SPLITS
+from core.config.data_settings import HELD_OUT_SPLITS
 from core.config.settings import Settings
 from core.data.build import load_dataset
 from core.encoding.pretrained import EncoderFiles
@@ -18,7 +18,7 @@ from core.utils.archive import ArrayArchive
 def list_omitted_splits(settings: Settings) -> tuple[str, ...]:
     """Return the held-out splits that the tested model lacks, except public evaluation sets."""
     own_sources = {settings.train, *settings.user_files}
-    held_out = ("test",) if settings.refit else SPLITS[1:]
+    held_out = ("test",) if settings.refit else HELD_OUT_SPLITS
     return tuple(split for split in held_out if settings.get_source(split) in own_sources)
 
 

@@ -37,20 +37,20 @@ class SenseSetSampler:
     def __init__(self, inventory: Inventory, settings: Settings, strategy: Strategy) -> None:
         self.settings, self.strategy, self.graph = settings, strategy, inventory.graph
         self.senses = np.flatnonzero(inventory.has_prototype)
-        self.size = min(settings.n_c, len(self.senses))
+        self.set_size = min(settings.n_c, len(self.senses))
         self._has_prototype = inventory.has_prototype
         self._senses_by_lemma = inventory.entry_matrix
         self._lemmas_by_sense = inventory.entry_matrix.T.tocsr()
 
     def sample_sets(self, targets: Array, rng: np.random.Generator) -> SenseSets:
-        count, size = len(targets), self.size
+        target_count, set_size = len(targets), self.set_size
         own_rng, strategy_rng = rng.spawn(2)
         parent_rows, parents = select_row_entries(self.graph.parent_matrix, targets)
         ancestor_rows, ancestors = select_row_entries(self.graph.ancestor_matrix, targets)
 
         def shuffle_rows(rows: Array, senses: Array) -> Array:
             order = np.lexsort((own_rng.random(len(rows)), rows))
-            return to_padded_rows(rows[order], senses[order], count)
+            return to_padded_rows(rows[order], senses[order], target_count)
 
         is_in_step = np.isin(ancestors, np.append(targets, parents))
         positives = [
@@ -58,13 +58,17 @@ class SenseSetSampler:
             shuffle_rows(parent_rows, parents),
             shuffle_rows(ancestor_rows[is_in_step], ancestors[is_in_step]),
         ]
-        shared_parents = own_rng.permutation(np.unique(parents))[: int(SHARED_PARENT_SHARE * size)]
+        shared_parents = own_rng.permutation(np.unique(parents))[
+            : int(SHARED_PARENT_SHARE * set_size)
+        ]
         rivals = shuffle_rows(*self._list_rivals(targets))
-        fixed = np.hstack([*positives, rivals, np.tile(shared_parents, (count, 1))])
-        chosen = self._call_strategy(targets, strategy_rng)
-        filler = own_rng.choice(self.senses, size, replace=False)
-        ancestors = to_padded_rows(ancestor_rows, ancestors, count)
-        return SenseSets(*_fill_sets(fixed, chosen, filler, ancestors, self._has_prototype))
+        required = np.hstack([*positives, rivals, np.tile(shared_parents, (target_count, 1))])
+        choices = self._call_strategy(targets, strategy_rng)
+        random_senses = own_rng.choice(self.senses, set_size, replace=False)
+        ancestors = to_padded_rows(ancestor_rows, ancestors, target_count)
+        return SenseSets(
+            *_fill_sets(required, choices, random_senses, ancestors, self._has_prototype)
+        )
 
     def _list_rivals(self, targets: Array) -> tuple[Array, Array]:
         """Return the index in `targets`, and the id, of each sense that shares a lemma with one."""
@@ -75,54 +79,59 @@ class SenseSetSampler:
         return rows[lemma_indices], rivals
 
     def _call_strategy(self, targets: Array, rng: np.random.Generator) -> Array:
-        """One more than `size` is requested, because the root may have no examples."""
-        count = min(self.size + 1, len(self.graph))
-        rows = self.strategy.choose_senses(targets.copy(), count, rng)
-        return _validate_choices(rows, len(targets), len(self.graph), self.settings.strategy)
+        """One more than `set_size` is requested, because the root may have no examples."""
+        choice_count = min(self.set_size + 1, len(self.graph))
+        rows = self.strategy.choose_senses(targets.copy(), choice_count, rng)
+        return _validate_choices(rows, len(targets), len(self.graph))
 
 
 @compile_kernel
 def _fill_sets(
-    fixed: Array, chosen: Array, filler: Array, ancestors: Array, has_prototype: Array
+    required: Array, choices: Array, random_senses: Array, ancestors: Array, has_prototype: Array
 ) -> tuple[Array, Array]:
-    """Each target takes `len(filler)` distinct senses from the three sources, in that order.
+    """Each target takes `len(random_senses)` distinct senses from the three sources, in that order.
 
     The others are [target, any], padded with -1.
     """
-    size = len(filler)
-    sets, shares = np.empty((len(fixed), size), np.int64), np.zeros(len(fixed))
-    # By sense, the last target that took it, and the last that it is an ancestor of.
-    taken_by, ancestor_of = np.full(len(has_prototype), -1), np.full(len(has_prototype), -1)
-    for target in range(len(fixed)):
-        min_negative_count = size  # The strategy may draw any ancestor.
+    set_size = len(random_senses)
+    sets, shares = np.empty((len(required), set_size), np.int64), np.zeros(len(required))
+    # By sense, the last target that selected it, and the last that it is an ancestor of.
+    selected_by, ancestor_of = np.full(len(has_prototype), -1), np.full(len(has_prototype), -1)
+    for target in range(len(required)):
+        min_negative_count = set_size  # The strategy may draw any ancestor.
         for sense in ancestors[target]:
             if sense >= 0 and has_prototype[sense]:
                 ancestor_of[sense], min_negative_count = target, min_negative_count - 1
-        count, negative_counts = 0, np.zeros(3, np.int64)
-        for source, senses in enumerate((fixed[target], chosen[target], filler)):
-            max_negative_count = min_negative_count // 2 if source == 0 else size
+        slot, negative_counts = 0, np.zeros(3, np.int64)
+        for source, senses in enumerate((required[target], choices[target], random_senses)):
+            max_negative_count = min_negative_count // 2 if source == 0 else set_size
             for sense in senses:
-                if count == size or sense < 0 or not has_prototype[sense]:
+                if slot == set_size or sense < 0 or not has_prototype[sense]:
                     continue
                 is_negative = ancestor_of[sense] != target
                 is_over_limit = is_negative and negative_counts[source] >= max_negative_count
-                if taken_by[sense] != target and not is_over_limit:
-                    sets[target, count], taken_by[sense], count = sense, target, count + 1
+                if selected_by[sense] != target and not is_over_limit:
+                    sets[target, slot], selected_by[sense], slot = sense, target, slot + 1
                     negative_counts[source] += is_negative
         shares[target] = negative_counts[1] / max(negative_counts.sum(), 1)
     return sets, shares
 
 
-def _validate_choices(rows: Sequence[Any], target_count: int, sense_count: int, name: str) -> Array:
+def _validate_choices(rows: Sequence[Any], target_count: int, sense_count: int) -> Array:
     """Return [target, choice], padded with -1."""
     arrays = [np.asarray(row) for row in rows] if np.iterable(rows) else []
     if len(arrays) != target_count or any(row.ndim != 1 for row in arrays):
         raise RunError(
-            f"{name}: choose_senses must return a row of sense ids for each of the "
-            f"{target_count} targets."
+            f"choose_senses must return a list or an array of sense ids for each of the "
+            f"{target_count} targets, not {rows!r:.60}."
         )
     senses = np.concatenate([*filter(len, arrays)] or [np.zeros(0, int)])
-    if senses.dtype.kind not in "iu" or not ((senses >= 0) & (senses < sense_count)).all():
-        raise RunError(f"{name}: choose_senses must return integers from 0 to {sense_count - 1}.")
+    invalid = (
+        senses[(senses < 0) | (senses >= sense_count)] if senses.dtype.kind in "iu" else senses
+    )
+    if len(invalid):
+        raise RunError(
+            f"choose_senses must return integers from 0 to {sense_count - 1}, not {invalid[0]}."
+        )
     row_ids = np.repeat(np.arange(target_count), [len(row) for row in arrays])
     return to_padded_rows(row_ids, senses, target_count)

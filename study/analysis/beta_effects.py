@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from core.config.data_settings import HELD_OUT_SPLITS
 from core.evaluation import registry
 from study.analysis.observations import Observations
 from study.search.linear_model import BLOCK_TERM, Terms
 from study.spaces.space import Space
 
-SPLITS = ("dev", "test")
 BETA_METRIC = "dev/hypernym/thesis_rule/mrr"
 """What `beta` is judged by. It changes only the thesis's hypernym rule."""
 
@@ -23,7 +23,11 @@ def build_beta_observations(space: Space, data: Observations) -> Observations | 
     names = [metric.name for metric in registry.list_task_metrics("hypernym")]
 
     def list_names(variant: str) -> list[str]:
-        return [f"{split}/{registry.add_variant(n, variant)}" for split in SPLITS for n in names]
+        return [
+            f"{split}/{registry.add_variant(n, variant)}"
+            for split in HELD_OUT_SPLITS
+            for n in names
+        ]
 
     names_by_beta = [list_names(registry.get_beta_variant(beta)) for beta in betas]
     values = [[t.metrics.get(k, np.nan) for k in row] for t in data.trials for row in names_by_beta]

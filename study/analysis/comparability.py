@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from core.evaluation.registry import SCALE_DEPENDENT_METRICS, get_metric
-from core.migrations import OBSOLETE_EPISODE_FACTORS, OBSOLETE_EPISODE_REASON
+from core.migrations import OBSOLETE_EPISODE_REASON
 from study.spaces.space import EVALUATION_SETTINGS, Space
 from study.storage.trial import Trial
 
@@ -18,19 +18,21 @@ def have_fixed_items(metric: str, trial: Trial) -> bool:
     return metric.startswith("test/") and (is_hierarchy or metric.endswith("/official_f1"))
 
 
-def find_reason_not_to_compare(
-    space: Space, trials: Sequence[Trial], name: str, metric: str
-) -> str:
-    """Return why the levels of the factor `name` are not tested on `metric`, or ''."""
-    if name in EVALUATION_SETTINGS:
-        return "its levels are scored on different items"
-    if name == "refit" and metric.startswith("test/") and not have_fixed_items(metric, trials[0]):
-        return "a refit adds training senses, so its levels are tested on different items"
-    if (
-        name == "model"
-        and metric in SCALE_DEPENDENT_METRICS
-        and space.has_several_containment_scales
-    ):
-        return "each geometry has its own scale of containment"
-    is_obsolete = name in OBSOLETE_EPISODE_FACTORS and any(t.has_obsolete_episodes for t in trials)
-    return OBSOLETE_EPISODE_REASON if is_obsolete else ""
+def find_untestable_metrics(
+    space: Space, trials: Sequence[Trial], names: Sequence[str], metrics: Sequence[str]
+) -> dict[str, str]:
+    """Return the reason by metric, for levels that differ in the settings `names`."""
+    if not set(names).isdisjoint(EVALUATION_SETTINGS):
+        return dict.fromkeys(metrics, "its levels are scored on different items")
+    if any(name in trial.confounded_settings for trial in trials for name in names):
+        return dict.fromkeys(metrics, OBSOLETE_EPISODE_REASON)
+    reasons = {}
+    if "model" in names and space.has_several_containment_scales:
+        reasons = dict.fromkeys(SCALE_DEPENDENT_METRICS, "each geometry has its own scale of it")
+    # Tuning may give a level its own value of `refit`. A block then has both.
+    blocks = {(trial.settings.seed, trial.settings.refit) for trial in trials}
+    is_tuned_apart = "refit" not in space.factors and len(dict(blocks)) < len(blocks)
+    for metric in metrics if trials and ("refit" in names or is_tuned_apart) else ():
+        if metric.startswith("test/") and not have_fixed_items(metric, trials[0]):
+            reasons[metric] = "a refit adds training senses, which changes the test items"
+    return reasons

@@ -9,7 +9,7 @@ from core.evaluation.registry import AVERAGE_PRECISION, SIBLING_AVERAGE_PRECISIO
 from study.analysis.beta_effects import BETA_METRIC
 from study.analysis.effects import EffectAnalysis
 from study.analysis.interactions import Interaction
-from study.analysis.level_comparison import MIN_BLOCK_COUNT, Effect
+from study.analysis.level_comparison import MIN_RUN_COUNT, Effect
 from study.analysis.metric_groups import GROUPS, format_metric_title
 from study.spaces.space import Space
 
@@ -32,7 +32,7 @@ def describe_effects(space: Space, analysis: EffectAnalysis) -> list[str]:
             f"{name}: {_describe_outcomes(effects)}.",
             _describe_unusable_runs(effects) if name != "beta" else "",
             _describe_edge(effects),
-            _describe_tasks(analysis, name, effects) if name != "beta" else "",
+            _describe_tasks(space, analysis, name, effects) if name != "beta" else "",
         ]
         paragraphs.append(" ".join(filter(None, sentences)))
     by_size = EffectAnalysis(analysis.list_geometry_effects())
@@ -97,12 +97,13 @@ def _describe_outcomes(effects: list[Effect]) -> str:
     if group := _select_outcome(effects, "infeasible"):
         clauses.append(f"{_format_subject(group, effects)} infeasible")
     clauses += [
-        f"{format_value(e.level)} failed in {e.missing_count} of "
-        f"{e.missing_count + e.run_count} runs, with the error `{e.reason}`"
+        f"{format_value(e.level)} failed, with the error `{e.reason}`"
         for e in _select_outcome(effects, "failed")
     ]
     if unknown:
-        has_few_runs = all(e.run_count < MIN_BLOCK_COUNT for e in unknown)
+        has_few_runs = sum(e.run_count >= MIN_RUN_COUNT for e in effects) < 2 or all(
+            e.run_count < MIN_RUN_COUNT for e in unknown
+        )
         reason = unknown[0].reason or (
             "there are too few runs" if has_few_runs else "the runs cannot tell"
         )
@@ -133,18 +134,20 @@ def _describe_edge(effects: list[Effect]) -> str:
     return f"{format_value(level)} is the edge of its range, so a {word} value may be better."
 
 
-def _describe_tasks(analysis: EffectAnalysis, name: str, on_objective: list[Effect]) -> str:
-    """Name the secondary metrics on which a level that is not worse on the objective is worse."""
+def _describe_tasks(
+    space: Space, analysis: EffectAnalysis, name: str, on_objective: list[Effect]
+) -> str:
+    """Name the other metrics on which a level that is not worse on the objective is worse."""
     levels = [effect.level for effect in on_objective if effect.outcome != "worse"]
     titles_by_levels = defaultdict(list)
-    for metric in (metric for metric in TASK_METRICS if metric != on_objective[0].metric):
+    for metric in [*dict.fromkeys([*space.objective, *TASK_METRICS])][1:]:
         effects = analysis.get_effects(name, metric)
         if worse := [e for e in _select_outcome(effects, "worse") if e.level in levels]:
             (best,) = _select_outcome(effects, "best")
             key = f"{_format_subject(worse, effects)} worse than {format_value(best.level)}"
             titles_by_levels[key].append(format_metric_title(metric))
     clauses = [f"{key} on {join_words(titles)}" for key, titles in titles_by_levels.items()]
-    return f"Among the secondary metrics, {'; '.join(clauses)}." if clauses else ""
+    return f"On other metrics, {'; '.join(clauses)}." if clauses else ""
 
 
 def _describe_interaction(space: Space, interaction: Interaction) -> str:

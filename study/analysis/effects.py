@@ -1,23 +1,23 @@
 """The effects of a study's factors, from the runs of its factorial, which are never pruned."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from itertools import combinations, product
 from typing import Any
 
 import numpy as np
 
+from core.config.data_settings import HELD_OUT_SPLITS
 from core.evaluation import registry
-from core.migrations import OBSOLETE_EPISODE_FACTORS, OBSOLETE_EPISODE_REASON
+from core.migrations import OBSOLETE_EPISODE_REASON
 from core.utils.arrays import Array
 from core.utils.hashing import hash_values
-from study.analysis.beta_effects import BETA_METRIC, SPLITS, build_beta_observations
-from study.analysis.comparability import find_reason_not_to_compare
+from study.analysis.beta_effects import BETA_METRIC, build_beta_observations
+from study.analysis.comparability import find_untestable_metrics
 from study.analysis.geometry_effects import compare_geometries
 from study.analysis.interactions import Interaction, find_interactions
 from study.analysis.level_comparison import (
-    MIN_BLOCK_COUNT,
+    MIN_RUN_COUNT,
     Comparison,
     Contrast,
     Effect,
@@ -34,9 +34,6 @@ from study.spaces.arms import find_arm, get_arm_label, list_arm_settings, list_a
 from study.spaces.space import Params, Space
 from study.storage.repository import StudyRepository
 from study.storage.trial import Trial
-
-MIN_UNUSABLE_SHARE = 0.8
-"""A level with this share of failed or infeasible runs is left out of every comparison."""
 
 
 @dataclass(frozen=True)
@@ -74,43 +71,50 @@ def analyze_study(repository: StudyRepository, trials: Sequence[Trial]) -> Effec
 
 def analyze_blocks(space: Space, blocks: list[list[Trial]]) -> EffectAnalysis:
     data = _build_observations(space, blocks)
-    arms = {
+    confounded = {name for trial in data.trials for name in trial.confounded_settings}
+    arms = {  # A confounded factor would make the one that it is merged with unknown too.
         name: cells
         for name, cells in list_arms(space).items()
-        if len(list_arm_settings(cells)) > 1 and not _has_obsolete_factor(data, cells)
+        if len(names := list_arm_settings(cells)) > 1 and confounded.isdisjoint(names)
     }
     views = {name: _view_factor(space, data, arms, name) for name in space.factor_levels}
+    reasons = {
+        name: find_untestable_metrics(
+            space, data.trials, list_arm_settings(arms.get(name, [])) or [name], data.metrics
+        )
+        for name in views
+    }
     excluded, is_usable = _find_unusable_levels(data.trials, views)
-    usable = data.select_rows(is_usable).impute_worst_values()
-    effects, contrasts = list[Effect](), list[Contrast]()
+    usable, objective = data.select_rows(is_usable), space.objective[0]
+    factors = [name for name in views if objective not in reasons[name]]
+    interactions = find_interactions(usable, objective, [*combinations(factors[::-1], 2)])
+    usable = replace(usable, interactions=[(i.setting, i.other) for i in interactions])
+    usable, effects, contrasts = usable.impute_worst_values(), list[Effect](), list[Contrast]()
     for name, (all_runs, levels) in views.items():
         runs, _ = _view_factor(space, usable, arms, name)
-        find_reason = partial(find_reason_not_to_compare, space, data.trials, name)
-        remaining = [level for level in levels if (name, level) not in excluded]
         runs = runs.select_rows(~runs.has_level(name, INAPPLICABLE))
-        comparison = _compare_factor(runs, name, remaining, space.objective, find_reason)
-        rows = comparison.effects + [
-            effect
-            for level in levels
-            if level not in remaining
-            for effect in _describe_unusable_level(all_runs, name, level)
+        remaining = [level for level in levels if (name, level) not in excluded]
+        comparison = compare_levels(runs, name, remaining, space.objective, [*reasons[name]])
+        rows = [  # The only usable level is the best.
+            replace(e, outcome="best")
+            if len(remaining) == 1 and e.run_count >= MIN_RUN_COUNT
+            else e
+            for e in comparison.effects
         ]
-        rows = [_mask_effect(effect, find_reason(effect.metric)) for effect in rows]
+        for level in (level for level in levels if level not in remaining):
+            rows += _describe_unusable_level(
+                all_runs.select_rows(excluded[name, level]), name, level
+            )
+        rows = [_mask_effect(effect, reasons[name].get(effect.metric, "")) for effect in rows]
         effects += sorted(rows, key=lambda row: levels.index(row.level))
         contrasts += _list_all_pairs(comparison, name, levels, data.metrics)
-    factors = [
-        name
-        for name in space.factor_levels
-        if not find_reason_not_to_compare(space, data.trials, name, space.objective[0])
-    ]
-    interactions = find_interactions(usable, space.objective[0], [*combinations(factors[::-1], 2)])
     if (beta_data := build_beta_observations(space, usable)) is not None:
         betas, by_run = space.fixed["beta"], beta_data.replace_terms([*space.factor_levels], {})
         comparison = compare_levels(by_run, "beta", betas, space.objective)
         effects += sorted(comparison.effects, key=lambda row: row.level)
         contrasts += _list_all_pairs(comparison, "beta", betas, beta_data.metrics)
         interactions += find_interactions(beta_data, BETA_METRIC, [("beta", f) for f in factors])
-    method = describe_method(space.objective, has_folds=len(space.dev_folds) > 1)
+    method = describe_method(space.objective, has_folds=len({t.dev_fold for t in data.trials}) > 1)
     return EffectAnalysis(
         effects, contrasts, interactions, compare_geometries(space, usable), method
     )
@@ -131,16 +135,12 @@ def _build_observations(space: Space, blocks: list[list[Trial]]) -> Observations
     terms = get_factor_terms(space, trials) | {BLOCK_TERM: [b for _, b in labelled.values()]}
     # Those of each `beta` are the levels of that setting instead.
     names = [name.removeprefix("dev/") for name in registry.list_dev_metrics((), True)]
-    full_names = (f"{split}/{name}" for split in SPLITS for name in (*names, *registry.METRICS))
+    full_names = (
+        f"{split}/{name}" for split in HELD_OUT_SPLITS for name in (*names, *registry.METRICS)
+    )
     available = {name for trial in trials for name in trial.metrics}
     metrics = dict.fromkeys([*space.objective, *filter(available.__contains__, full_names)])
     return Observations.from_trials(trials, terms, list(metrics))
-
-
-def _has_obsolete_factor(data: Observations, arms: list[Params]) -> bool:
-    """Merging it would make the other factors unknown too."""
-    is_merged = not set(OBSOLETE_EPISODE_FACTORS).isdisjoint(list_arm_settings(arms))
-    return is_merged and any(trial.has_obsolete_episodes for trial in data.trials)
 
 
 def _view_factor(
@@ -162,57 +162,45 @@ def _view_factor(
 
 def _find_unusable_levels(
     trials: list[Trial], views: dict[str, tuple[Observations, list[Any]]]
-) -> tuple[set[tuple[str, Any]], Array]:
-    """Return the (setting, level) pairs, and the mask of the runs that have none of them.
+) -> tuple[dict[tuple[str, Any], Array], Array]:
+    """Return the mask of the runs that show each such level to be so, and that of all other runs.
 
-    The worst are removed first, so that their runs do not count against other factors' levels.
+    Most of its runs failed or were infeasible. The worst levels are removed first, so that their
+    runs do not count against other factors' levels.
     """
     masks = {(k, x): data.has_level(k, x) for k, (data, levels) in views.items() for x in levels}
     is_unusable = np.array([trial.status != "complete" for trial in trials], bool)
-    is_kept, excluded = np.ones(len(trials), bool), set[tuple[str, Any]]()
+    is_kept, excluded = np.ones(len(trials), bool), {}
     while shares := {
         key: runs.mean()
         for key, mask in masks.items()
-        if (runs := is_unusable[mask & is_kept]).sum() >= MIN_BLOCK_COUNT
-        and runs.mean() >= MIN_UNUSABLE_SHARE
+        if (runs := is_unusable[mask & is_kept]).sum() >= MIN_RUN_COUNT and runs.mean() > 0.5
     }:
-        for key in (key for key, share in shares.items() if share == max(shares.values())):
-            excluded.add(key)
-            is_kept &= ~masks[key]
+        worst = {key: masks[key] & is_kept for key in shares if shares[key] == max(shares.values())}
+        level_counts = np.sum([*worst.values()], 0)
+        for key, mask in worst.items():
+            excluded[key] = own_runs if (own_runs := mask & (level_counts == 1)).any() else mask
+        is_kept &= level_counts == 0
     return excluded, is_kept
 
 
-def _compare_factor(
-    runs: Observations,
-    name: str,
-    levels: list[Any],
-    objective: list[str],
-    find_reason: Callable[[str], str],
-) -> Comparison:
-    """The only usable level is the best. A metric that has a reason is not tested."""
-    skipped = [metric for metric in runs.metrics if find_reason(metric)]
-    comparison = compare_levels(runs, name, levels, objective, skipped)
-    if len(levels) != 1:
-        return comparison
-    effects = comparison.effects
-    return Comparison([replace(e, outcome="best") if e.margin else e for e in effects])
-
-
-def _describe_unusable_level(data: Observations, name: str, level: Any) -> list[Effect]:
+def _describe_unusable_level(runs: Observations, name: str, level: Any) -> list[Effect]:
     """It has no mean of a metric that some of its runs lack, as that would favour it."""
-    trials = data.select_rows(data.has_level(name, level)).trials
-    errors = [trial.outcome.reason for trial in trials if trial.state == "failed"]
-    effects = [
-        replace(e, mean=None) if e.run_count < len(trials) else e
-        for e in describe_level(data, name, level)
+    statuses = [trial.status for trial in runs.trials]
+    changes: dict[str, Any] = {"outcome": "infeasible"}
+    if statuses.count("failed") > statuses.count("infeasible"):
+        changes = {
+            "outcome": "failed",
+            "reason": runs.trials[statuses.index("failed")].outcome.reason,
+        }
+    return [
+        replace(effect, mean=None if effect.missing_count else effect.mean, **changes)
+        for effect in describe_level(runs, name, level)
     ]
-    if 2 * len(errors) > len(trials):
-        return [replace(effect, outcome="failed", reason=errors[0]) for effect in effects]
-    return [replace(effect, outcome="infeasible") for effect in effects]
 
 
 def _mask_effect(effect: Effect, reason: str) -> Effect:
-    """A level can be infeasible without being compared, unless its episodes were at fault."""
+    """A level can be infeasible without being compared, unless its episodes are obsolete."""
     is_infeasible = effect.outcome == "infeasible" and reason != OBSOLETE_EPISODE_REASON
     is_kept = not reason or is_infeasible or effect.outcome == "failed"
     return effect if is_kept else replace(effect, outcome="unknown", reason=reason)

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from core.evaluation.registry import PARAMETER_COUNT
-from study.analysis.comparability import find_reason_not_to_compare
+from study.analysis.comparability import find_untestable_metrics
 from study.analysis.level_comparison import Effect, compare_levels
 from study.analysis.observations import Observations
 from study.spaces.space import Space
@@ -48,8 +48,6 @@ def _compare_models(
     if len(models := [model for model in space.factor_levels["model"] if model in labels]) < 2:
         return []
     data = data.replace_terms(["box_dim"], {"model": labels})
-    skipped = [
-        m for m in data.metrics if find_reason_not_to_compare(space, data.trials, "model", m)
-    ]
+    skipped = [*find_untestable_metrics(space, data.trials, ["model"], data.metrics)]
     effects = compare_levels(data, "model", models, space.objective, skipped).effects
     return sorted(effects, key=lambda effect: models.index(effect.level))

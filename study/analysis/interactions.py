@@ -12,7 +12,6 @@ from study.search.linear_model import (
     BLOCK_TERM,
     INAPPLICABLE,
     SIGNIFICANCE_LEVEL,
-    LinearModel,
     correct_p_values,
 )
 
@@ -37,7 +36,7 @@ def find_interactions(
     data = data.select_rows(~np.isnan(data.values[:, column]))
     if not (pairs and data.trials):
         return []
-    model, interactions = LinearModel(data.terms, data.values[:, [column]]), []
+    model, interactions = data.fit_model([column]), []
     labels = [[*zip(data.terms[a], data.terms[b], strict=True)] for a, b in pairs]
     p_values = correct_p_values([*map(model.test_added_term, labels)], "holm")
     offsets = model.compute_term_effects(BLOCK_TERM, data.terms[BLOCK_TERM])

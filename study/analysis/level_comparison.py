@@ -25,8 +25,8 @@ from study.search.linear_model import (
 
 Outcome = Literal["best", "tied", "worse", "infeasible", "failed", "unknown"]
 
-MIN_BLOCK_COUNT = 3
-"""A level with runs in fewer has no interval and no outcome."""
+MIN_RUN_COUNT = 3
+"""A level with fewer has no outcome, and a mean over fewer folds or seeds shows no interval."""
 MAX_TIE_MARGIN = 0.1
 """If a larger difference than this could be missed, the outcome is unknown rather than tied."""
 
@@ -85,12 +85,13 @@ class _Test(NamedTuple):
 def describe_method(objective: list[str], has_folds: bool) -> str:
     blocks, unit = ("a seed and a dev fold", "fold") if has_folds else ("a seed", "block")
     return (
-        f"Each metric was modelled by least squares on the factors and the blocks (runs that share "
-        f"{blocks}), and each pair of a factor's levels was compared by a t-test, with the larger "
-        f"of the factor-by-{unit} and residual mean squares as the error. The primary outcome, "
-        f"{' and '.join(objective)}, was tested at {SIGNIFICANCE_LEVEL:.0%} with Holm's correction "
-        "over each factor's pairs; the other metrics were secondary, and were corrected as one "
-        "family for each factor and split by the Benjamini-Hochberg procedure."
+        "Each metric was analysed by a mixed-model ANOVA, with the factors and their significant "
+        f"interactions as fixed effects and the blocks (runs that share {blocks}) and the "
+        f"factor-by-{unit} interaction as random effects, and all pairs of a factor's levels were "
+        f"compared by t-tests. The primary outcome, {' and '.join(objective)}, was tested at "
+        f"{SIGNIFICANCE_LEVEL:.0%} with Holm's correction over each factor's pairs; the other "
+        "metrics were secondary, and were corrected as one family for each factor and split by the "
+        "Benjamini-Hochberg procedure."
     )
 
 
@@ -105,6 +106,12 @@ def compute_mean_interval(values: Sequence[float]) -> tuple[float | None, ...]:
     return mean, mean - margin, mean + margin
 
 
+def compute_grouped_margin(keys: Iterable[Hashable], values: Iterable[float]) -> float | None:
+    """Return half of Student's interval over the groups' means. A group is one fold or seed."""
+    mean, _, high = compute_mean_interval([*average_by_key(keys, values).values()])
+    return None if mean is None or high is None else high - mean
+
+
 def average_by_key(keys: Iterable[Hashable], values: Iterable[float]) -> dict[Hashable, float]:
     groups = defaultdict(list)
     for key, value in zip(keys, values, strict=True):
@@ -115,17 +122,19 @@ def average_by_key(keys: Iterable[Hashable], values: Iterable[float]) -> dict[Ha
 def describe_level(data: Observations, name: str, level: Any) -> list[Effect]:
     """Return its plain mean on each metric, with its run counts and no outcome."""
     data, effects = data.select_rows(data.has_level(name, level)), []
-    unusable = [trial for trial in data.trials if trial.status != "complete"]
     for metric, column in zip(data.metrics, data.values.T, strict=True):
         values = column[~np.isnan(column)]
+        is_missing = np.array(
+            [t.status != "complete" and not has_value(t, metric) for t in data.trials], bool
+        )
         effects.append(
             Effect(
                 name,
                 level,
                 metric,
                 mean=float(values.mean()) if len(values) else None,
-                run_count=sum(has_value(trial, metric) for trial in data.trials),
-                missing_count=sum(not has_value(trial, metric) for trial in unusable),
+                run_count=int((~np.isnan(column) & ~is_missing).sum()),
+                missing_count=int(is_missing.sum()),
             )
         )
     return effects
@@ -143,15 +152,22 @@ def compare_levels(
     tests: dict[tuple[Any, Any, str], _Test] = {}
     for mask, columns in data.group_metrics():
         runs, metrics = data.select_rows(mask), [data.metrics[column] for column in columns]
-        if not (measured := [x for x in levels if _count_blocks(runs, name, x) >= MIN_BLOCK_COUNT]):
+        if not (
+            measured := [x for x in levels if effects[x, metrics[0]].run_count >= MIN_RUN_COUNT]
+        ):
             continue
-        model = LinearModel(runs.terms, runs.values[:, columns])
+        # Excluded levels can leave a block with one run. The blocks are then pooled, first by fold.
+        for blocks in (runs.terms[BLOCK_TERM], runs.units, [0] * len(runs.units)):
+            runs = runs.replace_terms([], {BLOCK_TERM: blocks})
+            model = runs.fit_model(columns)
+            if (pair_tests := _test_pairs(model, runs, name, measured)) or len(measured) == 1:
+                break
         for level, by_metric in zip(
             measured, _estimate_levels(model, runs, name, measured), strict=True
         ):
             for metric, values in zip(metrics, by_metric, strict=True):
                 effects[level, metric] = replace(effects[level, metric], **values)
-        for (a, b), row in _test_pairs(model, runs, name, measured).items():
+        for (a, b), row in pair_tests.items():
             tests |= {(a, b, m): t for m, t in zip(metrics, row, strict=True) if t}
     tests = {key: test for key, test in tests.items() if key[2] not in untested_metrics}
     contrasts = _correct_tests(name, tests, objective)
@@ -165,11 +181,6 @@ def compare_levels(
     )
 
 
-def _count_blocks(runs: Observations, name: str, level: Any) -> int:
-    pairs = zip(runs.terms[BLOCK_TERM], runs.terms[name], strict=True)
-    return len({block for block, label in pairs if label == level})
-
-
 def _estimate_levels(
     model: LinearModel, runs: Observations, name: str, levels: list[Any]
 ) -> Iterable[list[dict[str, Any]]]:
@@ -177,12 +188,12 @@ def _estimate_levels(
     deviations = model.residuals + model.compute_term_effects(BLOCK_TERM, runs.terms[BLOCK_TERM])
     for level, means in zip(levels, model.estimate_means(name, levels).values, strict=True):
         rows, by_metric = np.flatnonzero(runs.has_level(name, level)), []
+        units = [runs.units[row] for row in rows]
         for mean, column in zip(means.tolist(), deviations[rows].T.tolist(), strict=True):
-            by_unit = average_by_key((runs.units[row] for row in rows), column)
-            center, _, high = compute_mean_interval([*by_unit.values()])
             values = {} if math.isnan(mean) else {"mean": mean}
-            if values and center is not None and high is not None:
-                values |= {"ci_low": mean - (high - center), "ci_high": mean + (high - center)}
+            has_interval = values and len(set(units)) >= MIN_RUN_COUNT
+            if has_interval and (margin := compute_grouped_margin(units, column)):
+                values |= {"ci_low": mean - margin, "ci_high": mean + margin}
             by_metric.append(values)
         yield by_metric
 
@@ -190,25 +201,29 @@ def _estimate_levels(
 def _test_pairs(
     model: LinearModel, runs: Observations, name: str, levels: list[Any]
 ) -> dict[tuple[Any, Any], list[_Test | None]]:
-    """An effect that varies between folds is uncertain on new data, so that is the error.
+    """Return nothing if the design gives no estimate of the differences, or of their error.
 
-    With two levels in complete blocks, this is the paired t-test.
+    The error is the mean square of the interaction with the units or, if that would make its
+    variance component negative, the residual one. With two levels, this is the paired t-test.
     """
-    pairs = list(combinations(levels, 2))
-    crossed = model.add_term([*zip(runs.units, runs.terms[name], strict=True)])
-    if not pairs or not (degrees := model.degrees_of_freedom - crossed.degrees_of_freedom):
+    pairs, residual_degrees = list(combinations(levels, 2)), model.degrees_of_freedom
+    if not (pairs and residual_degrees):
         return {}
-    variances = np.maximum(
-        (model.residual_sums - crossed.residual_sums) / degrees,
-        model.residual_sums / model.degrees_of_freedom,
-    ).tolist()
+    degrees, variances = residual_degrees, model.residual_sums / residual_degrees
+    if len(set(runs.units)) > 1:
+        crossed = model.add_term([*zip(runs.units, runs.terms[name], strict=True)])
+        degrees -= crossed.degrees_of_freedom
+        mean_squares = (model.residual_sums - crossed.residual_sums) / max(degrees, 1)
+        variances = np.maximum(variances, mean_squares)
     differences, factors = model.estimate_differences(name, pairs)
+    if not degrees or np.isnan(differences).all():
+        return {}
     return {
         pair: [
             _Test(difference, (factor * variance) ** 0.5, degrees)
             if variance > MIN_DEVIATION**2 and not math.isnan(difference)
             else None
-            for difference, variance in zip(row, variances, strict=True)
+            for difference, variance in zip(row, variances.tolist(), strict=True)
         ]
         for pair, row, factor in zip(pairs, differences.tolist(), factors.tolist(), strict=True)
     }

@@ -22,6 +22,8 @@ class Observations:
     metrics: list[str]
     values: Array
     """[run, metric], with NaN where a run has no value."""
+    interactions: Sequence[tuple[str, str]] = ()
+    """The pairs of terms that the model does not take to be additive."""
 
     @staticmethod
     def from_trials(trials: list[Trial], terms: Terms, metrics: list[str]) -> "Observations":
@@ -36,10 +38,13 @@ class Observations:
         rows = np.flatnonzero(mask).tolist()
         terms: Terms = {name: [labels[i] for i in rows] for name, labels in self.terms.items()}
         trials, units = [self.trials[i] for i in rows], [self.units[i] for i in rows]
-        return Observations(trials, terms, units, self.metrics, self.values[rows])
+        return replace(self, trials=trials, terms=terms, units=units, values=self.values[rows])
 
     def replace_terms(self, names: Sequence[str], terms: Terms) -> "Observations":
         return replace(self, terms={k: v for k, v in self.terms.items() if k not in names} | terms)
+
+    def fit_model(self, columns: Array | list[int]) -> LinearModel:
+        return LinearModel(self.terms, self.values[:, columns], self.interactions)
 
     def has_level(self, name: str, level: Any) -> Array:
         return np.array([label == level for label in self.terms[name]], bool)
@@ -52,7 +57,7 @@ class Observations:
                 yield mask, np.flatnonzero(mask_ids == mask_id)
 
     def impute_worst_values(self) -> "Observations":
-        """Give a failed or infeasible run the worst run's value, after allowing for the blocks.
+        """Give a failed or infeasible run its predicted value plus the worst residual of any run.
 
         Omitting it would favour its levels. It stays omitted if one of those, or its block, has no
         value at all: there is then nothing to compare.
@@ -60,18 +65,15 @@ class Observations:
         values = self.values.copy()
         is_unusable = np.array([trial.status != "complete" for trial in self.trials], bool)
         for is_known, columns in self.group_metrics():
-            if not (is_missing := is_unusable & ~is_known).any():
-                continue
-            known = self.select_rows(is_known)
-            for name, labels in self.terms.items():
-                is_missing &= [label in known.terms[name] for label in labels]
-            model = LinearModel(known.terms, known.values[:, columns])
-            offsets = model.compute_term_effects(BLOCK_TERM, self.terms[BLOCK_TERM])
-            signs = np.array([get_sign(self.metrics[column]) for column in columns])
-            worst = signs * (signs * (model.values - offsets[is_known])).min(0)
-            values[np.ix_(is_missing, columns)] = (worst + offsets[is_missing]).clip(
-                min=model.values.min(0).clip(max=0)
-            )
+            if (is_missing := is_unusable & ~is_known).any():
+                model, missing = (
+                    self.select_rows(is_known).fit_model(columns),
+                    self.select_rows(is_missing),
+                )
+                signs = np.array([get_sign(self.metrics[column]) for column in columns])
+                worst_residuals = signs * (signs * model.residuals).min(0)
+                predictions = model.predict(missing.terms, len(missing.trials))
+                values[np.ix_(is_missing, columns)] = predictions + worst_residuals
         return replace(self, values=values)
 
 

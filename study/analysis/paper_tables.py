@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import product
 
+from core.config.data_settings import HELD_OUT_SPLITS
 from core.config.parsing import format_value
 from core.evaluation.metric import Metrics
 from core.evaluation.published import get_published_results
 from core.evaluation.registry import FALSE_CONTAINMENT, to_gain_name
-from study.analysis.beta_effects import BETA_METRIC, SPLITS
+from study.analysis.beta_effects import BETA_METRIC
 from study.analysis.effects import EffectAnalysis
 from study.analysis.leaderboard import group_by_data
 from study.analysis.metric_groups import (
@@ -55,12 +56,12 @@ def build_tables(
 ) -> StudyTables:
     tables, all_results = StudyTables([], [], [], []), ranking.rank_results(trials)
     unit = _get_unit_name(repository.space)
-    for split, group in product(SPLITS, list_metric_groups(repository.space.objective)):
+    for split, group in product(HELD_OUT_SPLITS, list_metric_groups(repository.space.objective)):
         caption = f"{group.title}, on {split}. {INTERVAL_NOTE} over {unit}."
         metrics, name = [f"{split}/{m}" for m in group.metrics], f"effects_{group.name}_{split}"
         if table := _build_effect_table(analysis, name, caption, metrics, with_variant=False):
             tables.effects.append(table)
-    for (size, effects), split in product(analysis.geometry_effects.items(), SPLITS):
+    for (size, effects), split in product(analysis.geometry_effects.items(), HELD_OUT_SPLITS):
         caption = f"Geometries with equal {size}, on {split}. {INTERVAL_NOTE} over {unit}."
         name = f"geometries_by_{size.replace(' ', '_')}_{split}"
         metrics = [f"{split}/{m}" for m in GEOMETRY_COMPARISON_METRICS]
@@ -113,7 +114,7 @@ def _build_effect_table(
         key: f" ({used} of {used + missing} runs)" for key, (missing, used) in counts.items()
     }
     if counts:
-        caption += " Where a level has fewer runs, the others failed or were infeasible."
+        caption += " A run that failed or was infeasible counts as the worst."
     sections = {
         setting: [
             (level + suffixes.get((setting, level), ""), [row.get(m, Cell()) for m in metrics])

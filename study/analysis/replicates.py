@@ -5,7 +5,12 @@ from typing import Any
 from core.evaluation.registry import get_sign, get_summary_titles
 from core.utils.console import format_table
 from study.analysis.effect_findings import format_mean
-from study.analysis.level_comparison import average_by_key, compute_mean_interval
+from study.analysis.level_comparison import (
+    MIN_RUN_COUNT,
+    average_by_key,
+    compute_grouped_margin,
+    compute_mean_interval,
+)
 from study.search import ranking
 from study.search.result import ConfigurationResult
 from study.storage.trial import Trial
@@ -14,25 +19,23 @@ Json = dict[str, Any]
 INTERVAL_KEYS = ("mean", "low", "high")
 
 
-def _group_runs(runs: list[Trial], metric: str, by_fold: bool) -> dict[Any, float]:
+def _list_keys(runs: list[Trial], by_fold: bool) -> list[Any]:
     """Runs on one fold are not independent of each other, if there are several folds."""
-    keys = (t.dev_fold if by_fold else (t.settings.seed, t.dev_fold) for t in runs)
-    return average_by_key(keys, (trial.metrics[metric] for trial in runs))
+    return [t.dev_fold if by_fold else (t.settings.seed, t.dev_fold) for t in runs]
 
 
 def compute_seed_interval(result: ConfigurationResult, metric: str) -> Json:
-    """It is centred on the mean of the runs."""
-    values = _group_runs(result.runs, metric, by_fold=len(result.dev_folds) > 1)
-    center, *ends = compute_mean_interval([*values.values()])
-    mean = result.metrics[metric]
-    ends = [None if end is None or center is None else end - center + mean for end in ends]
-    return dict(zip(INTERVAL_KEYS, [mean, *ends], strict=True))
+    keys, mean = _list_keys(result.runs, len(result.dev_folds) > 1), result.metrics[metric]
+    margin = compute_grouped_margin(keys, (trial.metrics[metric] for trial in result.runs))
+    ends = (None, None) if margin is None else (mean - margin, mean + margin)
+    return dict(zip(INTERVAL_KEYS, (mean, *ends), strict=True))
 
 
 def compute_margin(result: ConfigurationResult, metric: str) -> float | None:
-    """Return the half-width of the 95% interval over seeds."""
+    """Return the half-width of the 95% interval, unless it is from too few runs to show."""
     interval = compute_seed_interval(result, metric)
-    return None if interval["high"] is None else interval["high"] - interval["mean"]
+    is_shown = interval["high"] is not None and len(result.runs) >= MIN_RUN_COUNT
+    return interval["high"] - interval["mean"] if is_shown else None
 
 
 def compute_seed_difference(first: list[Trial], second: list[Trial], metric: str) -> Json | None:
@@ -41,7 +44,10 @@ def compute_seed_difference(first: list[Trial], second: list[Trial], metric: str
     It is None with too few runs, or if they give no estimate of the error.
     """
     for by_fold in (True, False):
-        a, b = (_group_runs(runs, metric, by_fold) for runs in (first, second))
+        a, b = (
+            average_by_key(_list_keys(runs, by_fold), (trial.metrics[metric] for trial in runs))
+            for runs in (first, second)
+        )
         if len(paired := [a[key] - b[key] for key in a if key in b]) > 1:
             interval = dict(zip(INTERVAL_KEYS, compute_mean_interval(paired), strict=True))
             return None if interval["low"] is None else interval

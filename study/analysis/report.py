@@ -111,6 +111,7 @@ def write_report(
         is_running=is_running,
         progress=progress,
         method=analysis.method,
+        has_missing_runs=any(effect.missing_count for effect in analysis.effects),
         contrasts=[c for c in analysis.contrasts if c.metric in primary and c.p_value is not None],
         status_counts=summary.format_status_counts(trials, is_running),
         findings=describe_findings(repository, trials, analysis),

@@ -25,16 +25,18 @@ ITEM_NAMES = {
 
 
 def describe_dev_sets(trials: Sequence[Trial]) -> str:
-    """Return '' unless every result is from one dev set."""
+    """Return '' if the factorial's results, or without one the study's, are from several folds."""
     finished = [trial for trial in trials if trial.state == "complete"]
+    finished = [trial for trial in finished if trial.phase == "factorial"] or finished
     if len({trial.dev_fold for trial in finished}) != 1:
         return ""
-    settings = finished[0].settings
-    is_fold = settings.is_applicable("dev_fold")
-    name = f"dev_fold {settings.dev_fold}" if is_fold else Path(str(settings.dev)).name
+    names = {
+        f"dev_fold {run.dev_fold}" if run.is_applicable("dev_fold") else Path(str(run.dev)).name
+        for run in (trial.settings for trial in finished)
+    }
     return (
-        f"These findings hold for one dev set, {name}. Their intervals do not cover the choice of "
-        "that set, which can move a result more than the seed does."
+        f"These findings hold for one dev set, {' or '.join(sorted(names))}. Their intervals do "
+        "not cover the choice of that set, which can move a result more than the seed does."
     )
 
 
@@ -51,7 +53,7 @@ def describe_small_item_counts(repository: StudyRepository, trials: Sequence[Tri
             titles_by_kind[metric.item_kind][metric.title or metric.name] = None
         for kind, titles in titles_by_kind.items():
             counts = sorted(filter(None, (by_key[key][split].get(kind) for key in runs))) or [0]
-            if 0 < counts[len(counts) // 2] < MIN_ITEM_COUNT:
+            if 0 < counts[0] < MIN_ITEM_COUNT:
                 amount = " to ".join(map(str, dict.fromkeys([counts[0], counts[-1]])))
                 items = ITEM_NAMES[kind] + "s" * (counts[-1] > 1)
                 clauses.append(f"{split} {join_words(titles)} on {amount} {items}")

@@ -92,10 +92,12 @@ def _list_comparable_metrics(a: ConfigurationResult, b: ConfigurationResult) -> 
         a.dev_folds == b.dev_folds,
         a.trial.settings.refit == b.trial.settings.refit,
     )
+    # After a refit, the training senses are the same on every fold.
+    has_same_test = has_same_refit and (has_same_dev or a.trial.settings.refit)
     return [
         name
         for name in names
-        if (has_same_dev and (has_same_refit or name.startswith("dev/")))
+        if (has_same_dev if name.startswith("dev/") else has_same_test)
         or have_fixed_items(name, a.trial)
     ]
 

@@ -4,12 +4,11 @@ It is stored with the study and only ever grows, so a resumed or extended study 
 """
 
 import math
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from study.search.blocks import create_blocks
-from study.spaces.arms import find_arm, list_arms
-from study.spaces.dimension import Dimension
+from study.spaces.arms import find_arm, list_arms, list_separate_arms
 from study.spaces.space import Params, Space
 
 MAX_CANDIDATE_COUNT = 8
@@ -18,7 +17,7 @@ MIN_RUNS_PER_CANDIDATE = 4
 TUNING_SEED_OFFSET, BLOCK_SEED_STEP = 500, 1000
 SOBOL_POINT_COUNT = 64
 MIN_CANDIDATE_DISTANCE = 0.04
-"""As a share of a range. Nearer values would spend the budget on the same question twice."""
+"""As a share of a range. Nearer values count as equal."""
 Selection = tuple[Params, list[Params]]
 """Levels of factors, and the candidates that cells with those levels run with."""
 
@@ -42,6 +41,8 @@ class Design:
     factorial: list[Block] = field(default_factory=list)
     selected: list[Selection] = field(default_factory=list)
     """The result of tuning. A cell takes the first whose levels it has."""
+    has_arms: bool = True
+    """Whether a conditional factor is merged with the one that it depends on."""
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -51,7 +52,7 @@ class Design:
         if not data:
             return Design()
         tuning, factorial = ([Block(**b) for b in data[key]] for key in ("tuning", "factorial"))
-        return Design(tuning, factorial, [*map(tuple, data["selected"])])
+        return Design(tuning, factorial, [*map(tuple, data["selected"])], data["has_arms"])
 
     @property
     def awaits_tuning(self) -> bool:
@@ -99,7 +100,7 @@ def extend_design(design: Design, space: Space, other_run_count: int) -> Design:
     The factorial takes half of the budget, in whole grids, but at least one grid or as much of one
     as fits. Tuning takes up to a third, and is planned only together with the first blocks.
     """
-    if not (arms := list_arms(space)):
+    if not (arms := list_arms(space) if design.has_arms else list_separate_arms(space)):
         return design
     level_counts, seed_count = [*map(len, arms.values())], len(space.seeds)
     grid_size, block_size = math.prod(level_counts), math.lcm(*level_counts)
@@ -131,10 +132,7 @@ def extend_design(design: Design, space: Space, other_run_count: int) -> Design:
     tuning, factorial = list(design.tuning), list(design.factorial)
     cells_per_candidate = block_size * math.ceil(MIN_RUNS_PER_CANDIDATE / block_size)
     max_candidate_count = min(budget // 3, available - cell_count) // cells_per_candidate
-    if (
-        not factorial
-        and (count := min(max_candidate_count, len(candidates), MAX_CANDIDATE_COUNT)) > 1
-    ):
+    if not factorial and (count := min(max_candidate_count, len(candidates))) > 1:
         tuning_cells = (cell for block in create_cells([], cells_per_candidate) for cell in block)
         tuning = [
             Block(
@@ -153,7 +151,7 @@ def extend_design(design: Design, space: Space, other_run_count: int) -> Design:
             Block(cells, candidate, BLOCK_SEED_STEP * seed_index, seed_index * seed_count)
         )
         existing_count += len(cells)
-    return Design(tuning, factorial, design.selected)
+    return replace(design, tuning=tuning, factorial=factorial)
 
 
 def _list_candidates(space: Space) -> list[Params]:
@@ -163,25 +161,38 @@ def _list_candidates(space: Space) -> list[Params]:
     if names:
         from scipy.stats import qmc
 
-        # A cell may read only some of the settings, as a geometry does its own.
-        cells = (arm for arms in list_arms(space).values() for arm in arms)
-        subsets = {(*filter(space.fill_params(cell).__contains__, names),) for cell in cells}
-        subsets = {subset for subset in subsets if not all(space.search[k].values for k in subset)}
+        cells = [arm for arms in list_arms(space).values() for arm in arms]
+
+        def list_active_values(point: Params) -> list[Params]:
+            """A cell may read only some of the settings, as a geometry does its own."""
+            runs = (space.fill_params(point | cell) for cell in cells)
+            return [{name: params[name] for name in names if name in params} for params in runs]
+
+        known = [list_active_values(points[0])]
         # The first point is a corner of the space.
         for quantiles in qmc.Sobol(len(names), scramble=False).random(SOBOL_POINT_COUNT)[1:]:
             pairs = zip(names, quantiles.tolist(), strict=True)
             point = {name: space.search[name].get_quantile(q) for name, q in pairs}
-            if not any(
-                all(_are_near(space.search[name], point[name], other[name]) for name in subset)
-                for other in points
-                for subset in (names, *subsets)
-            ):
+            values = list_active_values(point)
+            if not any(_is_duplicate(space, values, other) for other in known):
                 points.append(point)
+                known.append(values)
+            if len(points) == MAX_CANDIDATE_COUNT:
+                break
     return points
 
 
-def _are_near(dimension: Dimension, first: Any, second: Any) -> bool:
-    if dimension.values:
-        return first == second
-    distance = abs(dimension.get_fraction(first) - dimension.get_fraction(second))
-    return distance < MIN_CANDIDATE_DISTANCE
+def _is_duplicate(space: Space, first: list[Params], second: list[Params]) -> bool:
+    """Two candidates must differ for some cell, and for every cell that reads a range."""
+
+    def are_near(a: Params, b: Params) -> bool:
+        dimensions = {name: space.search[name] for name in a}
+        return a.keys() == b.keys() and all(
+            a[k] == b[k]
+            if d.values
+            else abs(d.get_fraction(a[k]) - d.get_fraction(b[k])) < MIN_CANDIDATE_DISTANCE
+            for k, d in dimensions.items()
+        )
+
+    near = [a for a, b in zip(first, second, strict=True) if are_near(a, b)]
+    return len(near) == len(first) or any(not space.search[k].values for a in near for k in a)

@@ -27,13 +27,17 @@ class Estimates(NamedTuple):
 
 
 class LinearModel:
-    """It is additive in the terms, and fits each column of `values`, which is [run, metric]."""
+    """It fits each column of `values`, which is [run, metric]."""
 
-    def __init__(self, terms: Terms, values: Array) -> None:
+    def __init__(
+        self, terms: Terms, values: Array, interactions: Sequence[tuple[str, str]] = ()
+    ) -> None:
+        """It is additive in the terms, except for the pairs of them in `interactions`."""
         from scipy.linalg import qr
         from statsmodels.regression.linear_model import OLS
 
         self.terms, self.values = terms, values
+        self.interactions = [pair for pair in interactions if terms.keys() >= set(pair)]
         self._levels = {
             name: [level for level in dict.fromkeys(labels) if level is not INAPPLICABLE]
             for name, labels in terms.items()
@@ -48,7 +52,7 @@ class LinearModel:
         self.degrees_of_freedom = round(self._fit.df_resid)
 
     def add_term(self, labels: Sequence[Hashable]) -> "LinearModel":
-        return LinearModel(self.terms | {"added term": labels}, self.values)
+        return LinearModel(self.terms | {"added term": labels}, self.values, self.interactions)
 
     def test_added_term(self, labels: Sequence[Hashable]) -> float:
         """Return the p-value of its F-test, or 1 if it cannot be tested. It needs one metric."""
@@ -68,6 +72,14 @@ class LinearModel:
         """Return each pair's second level minus its first."""
         a, b = (self._encode_rows({name: [p[i] for p in pairs]}, len(pairs), 0) for i in (0, 1))
         return self._estimate(b - a)
+
+    def predict(self, terms: Terms, count: int) -> Array:
+        """Return [run, metric] for `count` runs, with NaN where it is not estimable."""
+        predictions = self._estimate(self._encode_rows(terms, count, intercept=1)).values
+        for name, labels in terms.items():
+            known_levels = {*self._levels[name], INAPPLICABLE}
+            predictions[[label not in known_levels for label in labels]] = np.nan
+        return predictions
 
     def compute_term_effects(self, name: str, labels: Sequence[Hashable]) -> Array:
         """Return [label, metric]: what the term adds to the prediction of a run with that level."""
@@ -89,16 +101,16 @@ class LinearModel:
 
     def _encode_rows(self, terms: Terms, count: int, intercept: int) -> Array:
         """The indicators are centred, so an omitted or inapplicable term is averaged over."""
-        columns = [np.full((count, 1), float(intercept))]
+        columns = {}
         for name, levels in self._levels.items():
             indices = {level: index for index, level in enumerate(levels)}
             codes = np.vstack(
                 [np.eye(len(levels)) - 1 / max(len(levels), 1), np.zeros(len(levels))]
             )
-            columns.append(
-                codes[[indices.get(x, -1) for x in terms.get(name, [INAPPLICABLE] * count)]]
-            )
-        return np.hstack(columns)
+            labels = terms.get(name, [INAPPLICABLE] * count)
+            columns[name] = codes[[indices.get(label, -1) for label in labels]]
+        products = (x[:, None] * columns[b] for a, b in self.interactions for x in columns[a].T)
+        return np.hstack([np.full((count, 1), float(intercept)), *columns.values(), *products])
 
 
 def correct_p_values(p_values: Sequence[float] | Array, method: str) -> Array:

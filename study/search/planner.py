@@ -163,7 +163,7 @@ class TrialPlanner:
         return [
             Proposal(params, "replicate")
             for index, seed in enumerate(seeds)
-            for fold in [self.space.get_fold(-1 - index)]  # The design begins at the other end.
+            for fold in [self.space.get_fold(-1 - index)]  # The design uses the last ones least.
             for result in best
             if hash_values(params := self.space.add_block(result.trial.configuration, seed, fold))
             not in runs

@@ -36,7 +36,7 @@ def get_factor_terms(space: Space, trials: Sequence[Trial]) -> Terms:
 def select_candidates(space: Space, runs: list[tuple[Params, Trial]]) -> list[Selection]:
     """Return `Design.selected`, from each finished tuning run's candidate and trial."""
     candidates = list({str(candidate): candidate for candidate, _ in runs}.values())
-    # A level that no candidate makes feasible is left out of the effects, so it has no vote.
+    # A level that no candidate makes feasible is excluded from the effects, and so from this.
     for name in space.factor_levels:
         feasible = [trial.params.get(name) for _, trial in runs if trial.status == "complete"]
         runs = [run for run in runs if not feasible or run[1].params.get(name) in feasible]

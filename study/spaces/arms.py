@@ -14,10 +14,13 @@ MAX_ARM_COUNT = 12
 """A block has every arm, so more would leave too few blocks. The factors then stay separate."""
 
 
+def list_separate_arms(space: Space) -> dict[str, list[Params]]:
+    return {name: [{name: x} for x in levels] for name, levels in space.factor_levels.items()}
+
+
 def list_arms(space: Space) -> dict[str, list[Params]]:
     """Return each factor's levels as params. Merged factors are under the name of the first."""
-    levels = space.factor_levels
-    arms = {name: [{name: level} for level in values] for name, values in levels.items()}
+    levels, arms = space.factor_levels, list_separate_arms(space)
     for names in _group_dependent_factors(space):
         if math.prod(len(levels[name]) for name in names) > MAX_GRID_SIZE:
             continue

@@ -25,7 +25,7 @@ ItemCounts = dict[str, dict[str, int]]
 @dataclass(frozen=True)
 class FoldData:
     params: Params
-    """The searched settings that select it, and its `dev_fold` if the blocks take turns."""
+    """The searched settings that select it, and its `dev_fold` if the study rotates folds."""
     dataset: Dataset
     item_counts: ItemCounts
 

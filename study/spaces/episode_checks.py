@@ -20,7 +20,8 @@ MIN_NEGATIVE_COUNT = 2
 
 @dataclass(frozen=True)
 class _TrainingCounts:
-    sense_count: int
+    target_count: int
+    """Of senses or, for a model with lemma episodes, of ambiguous lemmas."""
     max_example_count: int
     """Of one sense."""
     median_ancestor_count: int
@@ -30,15 +31,17 @@ class _TrainingCounts:
     @staticmethod
     def from_dataset(dataset: Dataset, settings: Settings) -> "_TrainingCounts":
         training = TrainingSet.from_dataset(dataset, ("train",), settings.glosses)
-        inventory, is_encoded = (
-            training.inventory,
-            dataset.select_encoded_rows(settings.max_examples),
-        )
+        is_used = dataset.select_encoded_rows(settings.max_examples)[training.rows]
+        inventory, class_ids = training.inventory, training.sense_ids
+        is_target, is_ambiguous = inventory.has_prototype, inventory.sense_counts_by_lemma > 1
+        if settings.geometry_spec.episode_type == "lemma":
+            is_target, class_ids = is_ambiguous, training.entry_ids
+            is_used &= ~training.is_gloss & is_ambiguous[inventory.entry_lemma_ids[class_ids]]
         return _TrainingCounts(
-            sense_count=int(inventory.has_prototype.sum()),
-            max_example_count=int(np.bincount(training.sense_ids[is_encoded[training.rows]]).max()),
+            target_count=int(is_target.sum()),
+            max_example_count=int(np.bincount(class_ids[is_used]).max(initial=0)),
             median_ancestor_count=int(np.median(inventory.graph.ancestor_matrix.sum(1))),
-            has_rivals=bool((inventory.sense_counts_by_lemma > 1).any()),
+            has_rivals=bool(is_ambiguous.any()),
         )
 
 
@@ -47,53 +50,61 @@ def check_episodes(space: Space, datasets: list[tuple[str, Dataset]]) -> None:
     for variant, dataset in datasets:
         _check_factors(space, variant, dataset)
     if space.component_files.keys() - {"model"}:
-        from core.testing.episode_contracts import check_episode_files, create_random_inputs
+        from core.testing.episode_contracts import check_episode_files
 
-        inputs = create_random_inputs(datasets[0][1])
-        for setting in ("strategy", "extra_loss"):
-            for settings in list_component_runs(space, setting):
-                check_episode_files(settings, inputs)
+        runs = [run for k in ("strategy", "extra_loss") for run in list_component_runs(space, k)]
+        check_episode_files(runs, datasets[0][1])
 
 
 def _check_factors(space: Space, variant: str, dataset: Dataset) -> None:
-    counts = None
+    counts = dict[object, _TrainingCounts]()
     for name in filter(space.factors.__contains__, EPISODE_FACTORS):
         runs_by_context = defaultdict(list)
         for params in list_representative_params(space, name, "n_c", "n_s", *INPUT_SETTINGS):
             settings = space.build_settings(params)
-            is_used = name in params and settings.is_applicable("n_c")
+            is_used = name in params and settings.is_applicable(name)
             if is_used and get_variant_name(params) == variant:
                 runs_by_context[hash_values(params | {name: None})].append(settings)
         for runs in runs_by_context.values():
-            counts = counts or _TrainingCounts.from_dataset(dataset, runs[0])
-            if problem := _find_problem(name, runs, counts):
+            if (kind := runs[0].geometry_spec.episode_type) not in counts:
+                counts[kind] = _TrainingCounts.from_dataset(dataset, runs[0])
+            if problem := _find_problem(name, runs, counts[kind]):
                 raise InputError(f"factors: {name} cannot be measured, because {problem}.")
 
 
 def _find_problem(name: str, runs: list[Settings], counts: _TrainingCounts) -> str | None:
     """`runs` differ only in the factor `name`."""
-    senses = f"the {counts.sense_count:,} senses of train"
+    is_by_sense = runs[0].is_applicable("n_c")
+    senses = (
+        f"the {counts.target_count:,} {'senses' if is_by_sense else 'ambiguous lemmas'} of train"
+    )
     levels, n_c = [getattr(run, name) for run in runs], runs[0].n_c
-    if name in ("n_c", "targets_per_episode") and max(levels) > counts.sense_count:
+    if name in ("n_c", "targets_per_episode") and max(levels) > counts.target_count:
         return f"its level {max(levels)} would be capped at {senses}. Lower it"
     if name == "rivals" and not counts.has_rivals:
         return "no lemma has two senses in train. Remove it from `factors`"
     if name in ("strategy", "rivals"):
-        if n_c >= counts.sense_count:
+        if n_c >= counts.target_count:
             return f"with n_c {n_c}, every target is compared with all {senses}. Lower n_c"
         if n_c < (min_n_c := counts.median_ancestor_count + MIN_NEGATIVE_COUNT):
             return f"a typical target and its ancestors fill n_c {n_c}. Raise n_c to {min_n_c}"
         return None
+    if name == "n_q" and not is_by_sense:  # It is divided among a lemma's senses.
+        return None
     effective_values = {
         "n_c": levels,
-        "targets_per_episode": [-(-counts.sense_count // level) for level in levels],
+        "targets_per_episode": [-(-counts.target_count // level) for level in levels],
         "n_s": [min(level, counts.max_example_count) for level in levels],
         "n_q": [min(level, max(counts.max_example_count - runs[0].n_s, 1)) for level in levels],
     }[name]
     for value in effective_values:
         if (
-            len(same := [x for x, v in zip(levels, effective_values, strict=True) if v == value])
+            len(
+                duplicates := [
+                    x for x, v in zip(levels, effective_values, strict=True) if v == value
+                ]
+            )
             > 1
         ):
-            return f"its levels {same[0]} and {same[1]} give the same episodes here. Remove one"
+            return f"its levels {duplicates[0]} and {duplicates[1]} give the same episodes here"
     return None

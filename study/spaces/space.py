@@ -107,7 +107,7 @@ class Space:
 
     @cached_property
     def dev_folds(self) -> list[int]:
-        """Those that blocks take in turn. It is empty if every run has the same dev set.
+        """Those that blocks get round-robin. It is empty if every run has the same dev set.
 
         The search has the first. The seed rotates the rest, which assigns cells to folds at random.
         """

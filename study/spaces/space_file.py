@@ -151,7 +151,7 @@ def _parse_space(
     if "dev_fold" in search:
         raise InputError(
             "dev_fold: a search would choose the easiest fold. Move it to `fixed`, or remove it, "
-            "so that blocks and replicates take the folds in turn."
+            "so that blocks and replicates get the folds round-robin."
         )
     fixed = {name: parser.parse_value(name, node) for name, node in fixed.items()}
     search = {name: parse_dimension(name, node, parser) for name, node in search.items()}

@@ -99,6 +99,10 @@ class Trial:
     def has_obsolete_episodes(self) -> bool:
         return migrations.has_obsolete_episodes(self.optuna_trial.user_attrs, self.settings)
 
+    @cached_property
+    def confounded_settings(self) -> list[str]:
+        return migrations.list_confounded_settings(self.optuna_trial.user_attrs, self.settings)
+
     def is_metric_redefined(self, name: str) -> bool:
         """Return whether this release computes it differently from the one that ran the trial."""
         return migrations.is_metric_redefined(name, self.optuna_trial.user_attrs)

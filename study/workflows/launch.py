@@ -76,6 +76,7 @@ def _resolve_space(request: LaunchRequest) -> Space:
     space = resume.inherit_stored_options(store, name, space, is_bundled)
     if not resume.is_space_stored(store, name, request.from_study, space):
         check_space_applies(space, source, request.overrides)
+    if name not in store.list_studies():
         check_geometry_files(space)
     if request.trials is not None:
         space = replace(

@@ -54,7 +54,7 @@ def _describe_phases(space: Space, repository: StudyRepository | None) -> list[s
             f"Replicates: the best {replication.top_k} on {replication.seed_count} fresh seeds"
         )
     if space.dev_folds:
-        lines.append("Dev: each seed has one of the seven folds, in turn")
+        lines.append("Dev: the seven folds are assigned to the seeds round-robin")
     return lines
 
 
@@ -67,7 +67,10 @@ def _check_data(space: Space, is_new: bool) -> list[str]:
     runs = [*map(space.build_settings, space.list_combinations(INPUT_SETTINGS))]
     if any(map(needs_download, runs)):
         for settings in runs:
-            build_dataset(settings) if settings.taxonomy else check_wordnet_inputs(settings)
+            if settings.taxonomy:
+                build_dataset(settings)
+            else:
+                check_wordnet_inputs(settings)
         return ["The corpora are not downloaded yet, so the launch will check the data."]
     folds = FoldLoader(space, build_dataset).load_folds(max_count=1)
     if is_new:

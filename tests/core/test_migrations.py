@@ -22,6 +22,7 @@ from study.analysis.report import write_report
 from study.analysis.status_views import study_to_json
 from study.analysis.summary import format_earlier_release_note
 from study.execution.placement import Placement
+from study.spaces.arms import list_separate_arms
 from study.spaces.space_file import load_space
 from study.storage import checkpoints
 from study.storage.repository import StudyRepository
@@ -186,6 +187,17 @@ def test_n_c_and_the_strategy_are_unknown_unless_the_episodes_were_the_thesiss(t
     assert sum("unknown, because an earlier" in text for text in status["findings"]) == 2 * (
         not is_thesis
     )
+
+
+def test_a_finished_study_from_before_arms_stays_finished(tmp_path):
+    search = {"n_s": [1, 2], "n_q": {"values": [1, 2], "when": {"n_s": 1}}}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("study.search.design.list_arms", list_separate_arms)
+        options = {"fixed": {"dev_fold": 0, "epochs": 1}, "factors": [*search], "trials": 15}
+        study = simulate_study(tmp_path, search, lambda _: (0.5, 0), **options).optuna_study
+    design = {k: value for k, value in study.user_attrs["design"].items() if k != "has_arms"}
+    study.set_user_attr("design", design)
+    assert not study_to_json(open_repository(tmp_path / "store", "s"))["progress"]["provisional"]
 
 
 @pytest.mark.slow

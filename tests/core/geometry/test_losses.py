@@ -13,6 +13,7 @@ from core.geometry.losses import (
     EpisodeLabels,
     ParentLoss,
     SenseLoss,
+    compute_containment_loss,
 )
 from core.geometry.vectors import MetricWsdGeometry
 
@@ -68,6 +69,8 @@ def test_a_region_geometrys_loss_is_the_weighted_sum():
     expected = CONTAINMENT_LOSS + 0.5 * PARENT_LOSS + 0.25 * SENSE_LOSS
     loss = geometry.compute_loss(torch.ones(2, 2), torch.ones(4, 2), LABELS)
     assert loss.item() == pytest.approx(expected, rel=1e-5)
+    log_containments = geometry.compute_pairwise_log_containment(None, None)
+    assert compute_containment_loss(*log_containments, LABELS, geometry.settings) == loss
 
 
 def test_the_loss_of_boxes_follows_the_gumbel_formula():

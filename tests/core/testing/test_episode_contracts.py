@@ -73,13 +73,14 @@ def test_each_example_has_at_most_30_lines():
     ("setting", "body", "message"),
     [
         ("strategy", "return self.vector", "own.py, line 6: AttributeError"),
-        ("strategy", "return rng.permutation(count)", "a row of sense ids for each"),
+        ("strategy", "return rng.permutation(count)", "array of sense ids for each"),
         ("strategy", "return np.random.randint(500, size=(len(targets), 99))", "only from `rng`"),
         (
             "strategy",
             "self.calls.append(0); return [range(len(self.calls) * 20, 300)] * len(targets)",
             "keep no state",
         ),
+        ("strategy", "return targets[:, None]", "S_r under another name"),
         ("extra_loss", "return episode.queries.sum(1)", "finite scalar tensor"),
         ("extra_loss", "return episode.queries.sum().item()", "finite scalar tensor"),
         ("extra_loss", "return episode.queries.detach().sum()", "would train nothing"),
@@ -93,7 +94,16 @@ def test_each_example_has_at_most_30_lines():
 )
 def test_a_faulty_class_is_refused_with_the_cause(load_settings, inputs, setting, body, message):
     with pytest.raises(InputError, match=message):
-        check_episode_files(load_settings(setting, body), inputs)
+        check_episode_files([load_settings(setting, body)], inputs.dataset)
+
+
+def test_a_term_may_be_constant_in_some_steps_and_runs(load_settings, inputs):
+    body = "is_used = self.settings.lr > 0.1 and 7 in episode.labels.query_senses\n"
+    body += "        return episode.queries.mean() if is_used else torch.zeros(())"
+    settings = load_settings("extra_loss", body)
+    check_episode_files([settings, settings.model_copy(update={"lr": 1})], inputs.dataset)
+    with pytest.raises(InputError, match="would train nothing"):
+        check_episode_files([settings], inputs.dataset)
 
 
 def test_a_class_of_another_kind_is_refused():

@@ -158,9 +158,9 @@ def test_a_short_row_is_filled_at_random_and_lowers_the_share(training):
 @pytest.mark.parametrize(
     ("choices", "message"),
     [
-        (None, "a row of sense ids for each of the 2 targets"),
-        ([1, 2], "a row of sense ids"),
-        ([[1, 2]], "a row of sense ids"),
+        (None, "array of sense ids for each of the 2 targets"),
+        ([1, 2], "array of sense ids"),
+        ([[1, 2]], "array of sense ids"),
         ([[1], [-1]], "integers from 0 to"),
         ([[1], [999]], "integers from 0 to"),
         ([[1], [0.5]], "integers from 0 to"),

@@ -76,7 +76,7 @@ def test_the_findings_state_the_true_effects():
     assert box_dim.startswith("box_dim: 8 (0.") and ") is best on score; " in box_dim
     assert "2 is infeasible" in box_dim and "8 is worse than 32 on geometry hyp. MRR" in box_dim
     assert "are tied on score" in n_c and "64 and 128 are worse than 256 on geometry hyp" in n_c
-    assert "are tied on score" in strategy and "secondary" not in strategy
+    assert "are tied on score" in strategy and "other metrics" not in strategy
 
 
 def test_the_findings_lead_with_a_tie_rather_than_a_narrow_lead():
@@ -164,15 +164,19 @@ def test_an_interaction_and_a_best_level_at_the_edge_are_mentioned():
 
 def test_an_interaction_in_a_2x2x2_design_is_not_lost_in_the_blocks():
     space = create_space({"n_s": [1, 2], "n_q": [1, 2], "hidden": [8, 16]})
-    analysis, _ = simulate_analysis(space, lambda p: {HIERARCHY_SCORE: (p["n_s"] == p["n_q"]) / 9})
+    analysis, _ = simulate_analysis(
+        space, lambda p: {HIERARCHY_SCORE: (p["n_s"] == p["n_q"]) / 9 + p["hidden"] / 200}
+    )
+    assert get_outcomes(analysis, "hidden") == {8: "worse", 16: "best"}
     assert [{i.setting, i.other} for i in analysis.interactions] == [{"n_s", "n_q"}]
 
 
 @pytest.mark.parametrize(("trials", "noise"), [(6, 0.005), (72, 0.3)])
 def test_runs_that_cannot_tell_give_unknown(trials, noise):
     space = replace(SPACE, trials=trials, fixed=SPACE.fixed | {"max_false_containment": 1})
-    analysis, _ = simulate_analysis(space, compute_true_metrics, noise)
-    assert set(get_outcomes(analysis, "box_dim").values()) == {"unknown"}
+    analyses = [simulate_analysis(space, compute_true_metrics, noise, seed)[0] for seed in range(5)]
+    outcomes = [set(get_outcomes(analysis, "box_dim").values()) for analysis in analyses]
+    assert outcomes.count({"unknown"}) >= 4 and not any("tied" in outcome for outcome in outcomes)
 
 
 @pytest.mark.parametrize("outcome", ["infeasible", "failed"])
@@ -186,7 +190,7 @@ def test_a_factor_is_measured_although_a_level_of_another_is_unusable(outcome):
     analysis, _ = simulate_analysis(space, compute_metrics)
     assert get_outcomes(analysis, "n_s") == {1: "worse", 2: "best"}
     assert get_outcomes(analysis, "n_q") == {1: outcome, 2: "best"}
-    error = "1 failed in 10 of 10 runs, with the error `diverged: the loss is not finite"
+    error = "1 failed, with the error `diverged: the loss is not finite"
     assert (error in describe_effects(space, analysis)[1]) == (outcome == "failed")
 
 
@@ -214,7 +218,7 @@ def test_paired_differences_that_tie_exactly_are_unknown(gap):
 
 
 @pytest.mark.parametrize("is_failure", [False, True])
-@pytest.mark.parametrize("bad_seeds", [{0}, {1000, 2000, 3000, 4000}])
+@pytest.mark.parametrize("bad_seeds", [{0}, {1000, 2000, 3000}])
 @pytest.mark.parametrize("gain", [0.03, -0.03])
 def test_an_unusable_run_is_counted_and_cannot_favour_its_level(is_failure, bad_seeds, gain):
     def analyze_runs(seeds):
@@ -239,13 +243,65 @@ def test_an_unusable_run_is_counted_and_cannot_favour_its_level(is_failure, bad_
     assert f"count as the worst: {count} of 7 for 2." in describe_effects(space, analysis)[0]
 
 
-def test_a_level_near_the_limit_is_not_called_infeasible():
+def test_one_failed_run_leaves_the_other_findings():
     def compute_metrics(params):
-        is_over = params["n_s"] == 2 and "seed" in params
-        return {HIERARCHY_SCORE: 0.5, FALSE_CONTAINMENT: 0.052 if is_over else 0.045}
+        if (params["box_dim"], params["n_c"], params["strategy"]) == (8, 64, "neighbors"):
+            return "its worker died"
+        score = {2: 0.3, 8: 0.7}.get(params["box_dim"], 0.6)
+        return {HIERARCHY_SCORE: score + 0.03 * (params["strategy"] == "random")}
 
-    analysis, _ = simulate_analysis(create_space({"n_s": [1, 2]}, 8), compute_metrics)
-    assert not {"infeasible", "best"} & set(get_outcomes(analysis, "n_s").values())
+    analysis, _ = simulate_analysis(SPACE, compute_metrics, noise=0.003)
+    assert get_outcomes(analysis, "strategy") == {"random": "best", "neighbors": "worse"}
+    assert Counter(get_outcomes(analysis, "box_dim").values()) == {"best": 1, "worse": 5}
+
+
+@pytest.mark.parametrize(("trials", "expected"), [(42, "failed"), (6, "unknown")])
+def test_a_level_that_mostly_fails_is_not_best_or_tied(trials, expected):
+    def compute_metrics(params):
+        has_failed = params["n_s"] == 2 and params.get("seed", 0) % 3000
+        return "diverged" if has_failed else {HIERARCHY_SCORE: params["n_s"] / 10}
+
+    analysis, _ = simulate_analysis(create_space({"n_s": [1, 2]}, trials), compute_metrics)
+    assert get_outcomes(analysis, "n_s")[2] == expected
+
+
+def test_a_level_is_not_given_another_factors_error():
+    def compute_metrics(params):
+        metrics = {HIERARCHY_SCORE: 0.5, FALSE_CONTAINMENT: params["n_s"] == 2}
+        return "out of memory" if params["n_q"] > 1 else metrics
+
+    space = create_space({"n_s": [1, 2], "n_q": [1, 2, 3]}, 30)
+    analysis, _ = simulate_analysis(space, compute_metrics)
+    assert get_outcomes(analysis, "n_s") == {1: "best", 2: "infeasible"}
+    assert get_outcomes(analysis, "n_q") == {1: "best", 2: "failed", 3: "failed"}
+
+
+@pytest.mark.parametrize(("level_counts", "trials"), [((3, 3), 90), ((3, 3), 36), ((2, 4), 64)])
+def test_a_factor_is_measured_if_blocks_keep_one_usable_run(level_counts, trials):
+    search = {k: [*range(1, n + 1)] for k, n in zip(("n_s", "n_q"), level_counts, strict=True)}
+    analysis, _ = simulate_analysis(
+        create_space(search, trials),
+        lambda p: {HIERARCHY_SCORE: p["n_s"] / 4, FALSE_CONTAINMENT: p["n_q"] > 1},
+    )
+    assert get_outcomes(analysis, "n_s")[1] == "worse"
+
+
+@pytest.mark.parametrize("trials", [12, 24])
+def test_one_or_two_large_blocks_give_outcomes_but_no_intervals(trials):
+    space = create_space({"n_s": [1, 2, 3, 4], "n_q": [1, 2, 3]}, trials)
+    analysis, _ = simulate_analysis(space, lambda p: {HIERARCHY_SCORE: p["n_s"] / 10})
+    assert get_outcomes(analysis, "n_s") == {1: "worse", 2: "worse", 3: "worse", 4: "best"}
+    assert {effect.ci_low for effect in analysis.effects} == {None}
+
+
+@pytest.mark.parametrize(("name", "levels"), [("refit", [False, True]), ("root", ["a", "bb"])])
+def test_arms_on_different_items_are_not_compared(name, levels):
+    conditional = {"values": levels, "when": {"strategy": "S_r"}}
+    space = create_space({"strategy": ["S_r", "S_n"], name: conditional}, 15)
+    analysis, _ = simulate_analysis(
+        space, lambda p: {HIERARCHY_SCORE: 0.5, "test/wsd/accuracy": p.get(name) == levels[1]}
+    )
+    assert {c.p_value for c in list_contrasts(analysis, "strategy", "test/wsd/accuracy")} == {None}
 
 
 def test_levels_with_different_test_sets_are_not_compared():

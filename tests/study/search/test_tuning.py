@@ -62,3 +62,12 @@ def test_the_candidates_are_distinct_for_every_level(search):
     for name in search:
         values = np.sort([block.candidate[name] for block in design.tuning if not block.fold_index])
         assert len(values) == 4 and (values[1:] / values[:-1]).min() > 1.05
+
+
+def test_candidates_do_not_differ_only_in_an_inactive_setting():
+    search = {"n_s": [1, 2], "strategy": ["S_r", "S_n"]}
+    search |= {"n_c": {"values": [32, 64, 128, 256], "when": {"strategy": "S_r"}}}
+    space = load_space({"trials": 96, "factors": "n_s", "search": search})
+    design, _ = simulate_design(space, lambda params: {HIERARCHY_SCORE: 0.5})
+    runs = [str(params) for _, params in design.list_tuning_runs(space)]
+    assert len(set(runs)) == len(runs) == 5 * 4

@@ -1,6 +1,7 @@
 """Spaces and stored studies with a user's geometry, strategy or loss term."""
 
 import shutil
+from dataclasses import replace
 
 import pytest
 
@@ -16,7 +17,7 @@ from study.storage.store import Store
 from study.workflows.launch import LaunchRequest, describe_launch
 from study.workflows.resume import copy_compatible_trials
 from tests.support.simulation import open_simulated_study, simulate_study
-from tests.support.toy_data import BALLS_SOURCE, OWN_STRATEGY
+from tests.support.toy_data import BALLS_SOURCE, NEAREST, OWN_STRATEGY
 
 MODEL = "balls.py:Balls"
 SEARCH = {"ball_temperature": [0.2, 1]}
@@ -191,3 +192,11 @@ def test_strategies_and_terms_are_levels_with_their_own_settings(tmp_path):
     (tmp_path / "ideas/nearest.py").write_text((copy / "nearest.py").read_text() + "x = 1")
     with pytest.raises(InputError, match=r"the content of nearest\.py: was"):
         open_simulated_study(tmp_path, search, {"volume_weight": 2})
+
+
+def test_a_stored_space_cannot_pass_a_file_that_its_launcher_does_not_check():
+    values = parse_settings([f"strategy={NEAREST}"])[0].to_json()
+    space = replace(load_space({}), fixed=values)
+    assert not space.user_files
+    with pytest.raises(InputError):
+        space.build_settings({})

@@ -1,11 +1,17 @@
 """The kitchen's train has 26 senses with examples, at most 8 each, and 4 ancestors typically."""
 
+from dataclasses import replace
+
 import pytest
 
 from core.utils.errors import InputError
+from study.spaces.space_file import load_space
+from study.storage.repository import StudyRepository
 from study.storage.store import Store
 from study.workflows.launch import LaunchRequest, describe_launch, launch_study
 from tests.support.toy_data import BALLS_SOURCE, NEAREST
+
+METRICWSD = {"model": "metricwsd"}
 
 
 @pytest.fixture
@@ -13,6 +19,7 @@ def create_request(toy_settings, tmp_path):
     def build_request(search, fixed=None, factors=None):
         values = {k: v for k, v in (toy_settings | (fixed or {})).items() if k not in search}
         source = {"fixed": values, "search": search, "factors": factors or [next(iter(search))]}
+        source |= {"objective": "dev/hypernym/mrr"}
         return LaunchRequest(source=source, store=Store(tmp_path / "store"))
 
     return build_request
@@ -29,6 +36,8 @@ def create_request(toy_settings, tmp_path):
         ({"strategy": ["S_r", "S_n"], "n_c": {"low": 2, "high": 20}}, {}, "fill n_c 2"),
         ({"rivals": [True, False]}, {"n_c": 3}, "rivals cannot be measured.*Raise n_c"),
         ({"rivals": [True, False]}, {"root": "fruit", "n_c": 4}, "no lemma has two senses"),
+        ({"targets_per_episode": [1, 64]}, METRICWSD, "capped at the 1 ambiguous lemmas"),
+        ({"n_s": [50, 100]}, METRICWSD, "50 and 100 give the same"),
         ({"n_s": [2, 10, 20]}, {}, "10 and 20 give the same"),
         ({"n_q": [2, 4]}, {"n_s": 6}, "2 and 4 give the same"),
     ],
@@ -79,3 +88,15 @@ def test_a_users_strategy_is_checked_on_the_real_senses(create_request, tmp_path
     (tmp_path / "own.py").write_text(source.replace("NAME", "'dog'"))
     with pytest.raises(InputError, match=r"own\.py, line 4: KeyError: 'dog'"):
         describe_launch(request)
+
+
+def test_a_study_from_another_is_checked_too(create_request, tmp_path):
+    method = (
+        "    def compute_loss(self, queries, prototypes, labels):\n        return queries.mean()\n"
+    )
+    (tmp_path / "balls.py").write_text(BALLS_SOURCE + method)
+    request = create_request({"n_c": [8, 16]}, {"model": f"{tmp_path}/balls.py:Balls"})
+    request.store.create_if_missing()
+    StudyRepository.create_study(request.store, "old", load_space(request.source), {})
+    with pytest.raises(InputError, match=r"ignores labels\.is_compared"):
+        describe_launch(replace(request, from_study="old"))
