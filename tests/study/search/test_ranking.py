@@ -1,7 +1,9 @@
 import pytest
 
 from core.evaluation.registry import FALSE_CONTAINMENT, HIERARCHY_SCORE
+from study.search.design import Design, extend_design
 from study.search.ranking import find_pareto_front, find_winner
+from study.spaces.space_file import load_space
 from tests.support.simulation import open_simulated_study, run_simulated_trials, simulate_study
 
 
@@ -74,14 +76,20 @@ def test_the_next_best_are_replicated_if_the_best_are_infeasible_on_a_fresh_seed
     assert (winner.label, winner.is_replicated, len(trials)) == ("n_s=2", True, 9)
 
 
-@pytest.mark.parametrize("easy_fold", [1, 4])
-def test_no_configuration_wins_by_having_an_easy_fold(tmp_path, easy_fold):
-    def evaluate_params(params):
-        effect = 0.02 * ((params["n_s"] == 3) + (params["n_q"] == 2) + (params["hidden"] == 8))
-        return 0.5 + effect + 0.1 * (params.get("dev_fold") == easy_fold), 0
-
+@pytest.mark.parametrize("fold_distance", [1, 4])
+def test_no_configuration_wins_by_having_an_easy_fold(tmp_path, fold_distance):
+    best_params = {"n_s": 3, "n_q": 2, "hidden": 8}
     search = {"n_s": [1, 2, 3, 4, 5, 6], "n_q": [1, 2, 3], "hidden": [8, 16]}
     options = {"factors": [*search], "trials": 36, "fixed": {"epochs": 1}}
+    space = load_space({"search": search} | options)
+    blocks = extend_design(Design(), space, 0).factorial
+    best_fold = next(block.fold_index for block in blocks if best_params in block.cells)
+    easy_fold = (best_fold + fold_distance) % len(blocks)
+
+    def evaluate_params(params):
+        effect = 0.02 * sum(params[name] == value for name, value in best_params.items())
+        return 0.5 + effect + 0.1 * (params.get("dev_fold") == easy_fold), 0
+
     trials = simulate_study(tmp_path, search, evaluate_params, **options).list_trials()
     winner = find_winner(trials)
     assert winner.label == "n_s=3 n_q=2 hidden=8"
