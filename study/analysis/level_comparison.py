@@ -122,11 +122,11 @@ def average_by_key(keys: Iterable[Hashable], values: Iterable[float]) -> dict[Ha
 def describe_level(data: Observations, name: str, level: Any) -> list[Effect]:
     """Return its plain mean on each metric, with its run counts and no outcome."""
     data, effects = data.select_rows(data.has_level(name, level)), []
+    is_incomplete = np.array([trial.status != "complete" for trial in data.trials], bool)
     for metric, column in zip(data.metrics, data.values.T, strict=True):
-        values = column[~np.isnan(column)]
-        is_missing = np.array(
-            [t.status != "complete" and not has_value(t, metric) for t in data.trials], bool
-        )
+        values, is_missing = column[~np.isnan(column)], is_incomplete.copy()
+        for row in np.flatnonzero(is_incomplete):
+            is_missing[row] = not has_value(data.trials[row], metric)
         effects.append(
             Effect(
                 name,
