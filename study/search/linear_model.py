@@ -1,5 +1,6 @@
 """Least squares on categorical terms, by statsmodels, which is imported late because it is slow."""
 
+import gc
 from collections.abc import Hashable, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -117,4 +118,10 @@ def correct_p_values(p_values: Sequence[float] | Array, method: str) -> Array:
     """`method` is statsmodels' `holm` or `fdr_bh`."""
     from statsmodels.stats.multitest import multipletests
 
-    return multipletests(p_values, method=method)[1] if len(p_values) else np.zeros(0)
+    if not len(p_values):
+        return np.zeros(0)
+    gc.freeze()  # Holm's calls `gc.collect`, which would otherwise traverse the whole heap.
+    try:
+        return multipletests(p_values, method=method)[1]
+    finally:
+        gc.unfreeze()

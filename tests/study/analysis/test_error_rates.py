@@ -1,6 +1,5 @@
 """Many simulated studies, with the variances that `benchmarks.replication` measures."""
 
-import gc
 from collections import defaultdict
 
 import numpy as np
@@ -60,17 +59,9 @@ def is_simulated(row):
     return row.setting != "beta" and row.metric != FALSE_CONTAINMENT
 
 
-@pytest.fixture
-def frozen_heap():
-    """statsmodels collects garbage in each Holm correction, which would double the run time."""
-    gc.freeze()
-    yield
-    gc.unfreeze()
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize("design", DESIGNS)
-def test_false_findings_are_rare_and_intervals_cover_the_truth(design, frozen_heap):
+def test_false_findings_are_rare_and_intervals_cover_the_truth(design):
     trial_count, search = DESIGNS[design]
     space = load_space({"trials": trial_count, "factors": [*search], "search": search})
     samples = defaultdict(list)
