@@ -52,10 +52,11 @@ class Cell:
             ends = self.mean - self.margin, self.mean + self.margin
         return [self.mean, self.margin, self.outcome, *ends]
 
-    def to_text(self) -> str:
+    def to_text(self, interval_separator: str = " ") -> str:
         mean = "" if self.mean is None else f"{self.mean:.3f}"
         margin = "" if self.margin is None else f"±{self.margin:.3f}"
-        margin += " ({:.3f} to {:.3f})".format(*self.interval) if self.interval else ""
+        if self.interval:
+            margin += interval_separator + "({:.3f} to {:.3f})".format(*self.interval)
         return mean + margin + TEXT_MARKS.get(self.outcome, " ")
 
     def to_latex(self) -> str:

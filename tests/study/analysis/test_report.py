@@ -55,7 +55,8 @@ def test_a_report_sent_alone_reads_top_down_and_holds_its_downloads(designed_sto
         "Findings", "Effects", "The winner against the baselines", "Terms", "Detail", "Downloads",
     ]  # fmt: skip
     assert {"feasible:", "box_dim:", "beta:"} <= set(page.locator("dt").all_inner_texts())
-    assert "±" in page.locator("#table-results tr", has_text="gain over").inner_text()
+    gain = find_winner(repository.list_trials()).metrics["test/hypernym/gain/mrr"]
+    assert f"{gain:.3f}" in page.locator("#table-results tr", has_text="gain over").inner_text()
     for path in paths:
         link = page.locator(f'a[download="{path.name}"]').first
         assert base64.b64decode(link.get_attribute("href").partition(",")[2]) == path.read_bytes()
