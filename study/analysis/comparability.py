@@ -30,9 +30,12 @@ def find_untestable_metrics(
     if "model" in names and space.has_several_containment_scales:
         reasons = dict.fromkeys(SCALE_DEPENDENT_METRICS, "each geometry has its own scale of it")
     # Tuning may give a level its own value of `refit`. A block then has both.
-    blocks = {(trial.settings.seed, trial.settings.refit) for trial in trials}
-    is_tuned_apart = "refit" not in space.factors and len(dict(blocks)) < len(blocks)
-    for metric in metrics if trials and ("refit" in names or is_tuned_apart) else ():
-        if metric.startswith("test/") and not have_fixed_items(metric, trials[0]):
-            reasons[metric] = "a refit adds training senses, which changes the test items"
+    pairs = {(trial.settings.seed, trial.settings.refit) for trial in trials}
+    has_mixed_block = len({seed for seed, _ in pairs}) < len(pairs)
+    if trials and ("refit" in names or (has_mixed_block and "refit" not in space.factors)):
+        reasons |= {
+            metric: "a refit adds training senses, which changes the test items"
+            for metric in metrics
+            if metric.startswith("test/") and not have_fixed_items(metric, trials[0])
+        }
     return reasons

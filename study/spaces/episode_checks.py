@@ -98,13 +98,7 @@ def _find_problem(name: str, runs: list[Settings], counts: _TrainingCounts) -> s
         "n_q": [min(level, max(counts.max_example_count - runs[0].n_s, 1)) for level in levels],
     }[name]
     for value in effective_values:
-        if (
-            len(
-                duplicates := [
-                    x for x, v in zip(levels, effective_values, strict=True) if v == value
-                ]
-            )
-            > 1
-        ):
+        duplicates = [x for x, v in zip(levels, effective_values, strict=True) if v == value]
+        if len(duplicates) > 1:
             return f"its levels {duplicates[0]} and {duplicates[1]} give the same episodes here"
     return None
