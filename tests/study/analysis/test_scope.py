@@ -99,7 +99,7 @@ def test_a_gain_with_no_interval_is_not_tested(winner_with_gains):
     assert expected in " ".join(list_findings(winner_with_gains))
 
 
-def test_a_bootstrap_interval_keeps_its_two_ends(winner_with_gains):
+def test_a_bootstrap_interval_keeps_its_two_ends(winner_with_gains, tmp_path):
     trials = winner_with_gains.list_trials()
     table = build_tables(
         winner_with_gains, trials, analyze_study(winner_with_gains, trials)
@@ -113,3 +113,5 @@ def test_a_bootstrap_interval_keeps_its_two_ends(winner_with_gains):
     )
     assert "[0.0, 47.0]" in table.to_latex() and r"\pm" not in table.to_latex()
     assert "0.125 (0.000 to 0.470)" in table.to_text()
+    html_path = write_report(winner_with_gains, tmp_path / "report.html")[-1]
+    assert "0.125\n(0.000 to 0.470)" in html_path.read_text(encoding="utf-8")
