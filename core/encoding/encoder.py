@@ -80,9 +80,7 @@ class Encoder(nn.Module):
             for batch in self.pack_batches(tokens, rows):
                 token_count += len(batch.token_indices)
                 if torch.is_grad_enabled() and token_count > MAX_RETAINED_TOKENS:
-                    pooled = checkpoint(
-                        self.encode_batch, tokens, batch, trunk_states, use_reentrant=False
-                    )
+                    pooled = self._encode_with_checkpoint(tokens, batch, trunk_states)
                 else:
                     pooled = self.encode_batch(tokens, batch, trunk_states)
                 vectors.append(pooled[self.pooling])
@@ -113,6 +111,19 @@ class Encoder(nn.Module):
         for index in range(self.trunk_depth):
             x = self._apply_layer(index, x, attention, None)
         return x.half()
+
+    def _encode_with_checkpoint(
+        self, tokens: Tokens, batch: PackedBatch, trunk_states: Array | None
+    ) -> dict[str, Tensor]:
+        """`checkpoint` restores a GPU's random state only if a tensor argument is on that GPU.
+
+        Without one, the backward pass would recompute the batch with other dropout masks.
+        """
+        return checkpoint(
+            lambda _: self.encode_batch(tokens, batch, trunk_states),
+            torch.empty(0, device=self.device),
+            use_reentrant=False,
+        )
 
     def _run_packed(
         self, tokens: Tokens, batch: PackedBatch, trunk_states: Array | None

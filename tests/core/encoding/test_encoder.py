@@ -3,11 +3,13 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
+from torch.utils.checkpoint import checkpoint
 
 from core.encoding import encoder as encoder_module
 from core.encoding import layers
 from core.encoding.encoder import Encoder
 from core.encoding.pretrained import fetch_encoder_files
+from tests.support.gradients import check_checkpointed_gradients, compute_gradients
 from tests.support.tokens import SPANS, get_subwords, tokenize_spans
 
 
@@ -47,20 +49,15 @@ def test_pretrained_architectures(name, expected_subword, full_precision):
     check_vectors_equal_the_models_own(files.load_model(), tokens)
 
 
-def compute_gradients(encoder, inputs, trunk_states=None):
-    torch.manual_seed(0)
-    encoder.zero_grad()
-    encoder(inputs.tokens, np.arange(60), trunk_states).square().sum().backward()
-    return {name: p.grad.clone() for name, p in encoder.named_parameters() if p.requires_grad}
+def checkpoint_like_cuda(function, *arguments, **options):
+    """PyTorch always restores the CPU's random state, but a GPU's only for tensor arguments."""
+    has_tensor = any(map(torch.is_tensor, arguments))
+    return checkpoint(function, *arguments, preserve_rng_state=has_tensor, **options)
 
 
-def test_gradient_checkpointing_gives_the_same_gradient(prepare_run, monkeypatch):
-    settings, inputs = prepare_run(train_layers="all")
-    encoder = Encoder(fetch_encoder_files(settings.encoder).load_model(), "all").train()
-    monkeypatch.setitem(encoder_module.BATCH_TOKENS, "cpu", 100)
-    expected = compute_gradients(encoder, inputs)
-    monkeypatch.setattr(encoder_module, "MAX_RETAINED_TOKENS", 150)
-    torch.testing.assert_close(compute_gradients(encoder, inputs), expected)
+def test_gradient_checkpointing_gives_the_same_gradient_with_dropout(prepare_run, monkeypatch):
+    monkeypatch.setattr(encoder_module, "checkpoint", checkpoint_like_cuda)
+    check_checkpointed_gradients(*prepare_run(train_layers="all"), torch.device("cpu"), monkeypatch)
 
 
 def test_cached_trunk_states_and_padded_attention_give_the_same_gradient(

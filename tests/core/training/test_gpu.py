@@ -12,6 +12,7 @@ from core.geometry.boxes.pairwise import compute_pairwise_log_containment
 from core.training.checkpoints import CheckpointFile
 from core.training.trainer import Trainer
 from core.utils.files import StorageDirectory
+from tests.support.gradients import check_checkpointed_gradients
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 CPU, CUDA = torch.device("cpu"), torch.device("cuda")
@@ -50,6 +51,14 @@ def test_training_and_evaluation(prepare_run, corpus_with_documents, full_precis
     expected = cpu.run_to_completion().test.metrics
     assert cuda.run_to_completion().test.metrics == pytest.approx(expected, abs=0.1)
     assert cuda.history[0]["train/loss"] == pytest.approx(cpu.history[0]["train/loss"], rel=1e-2)
+
+
+@pytest.mark.parametrize("train_layers", [2, "all"])
+def test_gradient_checkpointing_with_dropout(
+    prepare_run, full_precision, monkeypatch, train_layers
+):
+    """The CPU draws other dropout masks, so the reference is CUDA without checkpointing."""
+    check_checkpointed_gradients(*prepare_run(train_layers=train_layers), CUDA, monkeypatch)
 
 
 def test_a_resumed_run_equals_an_uninterrupted_one(prepare_run, tmp_path):
