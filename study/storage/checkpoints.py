@@ -1,12 +1,12 @@
 """A study's files: a checkpoint for each running trial, and the results of the best trials."""
 
-import contextlib
 import re
+from collections.abc import Iterator
 
 from core.migrations import migrate_result
 from core.utils.archive import ArrayArchive
 from core.utils.console import stderr
-from core.utils.errors import CorruptFileError
+from core.utils.errors import CorruptFileError, summarize_error
 from core.utils.files import StorageDirectory
 from study.storage.repository import StudyRepository
 from study.storage.trial import Trial
@@ -60,9 +60,29 @@ def delete_stale_files(
 
 
 def move_checkpoints(repository: StudyRepository, root: str) -> None:
-    source, destination = get_study_directory(repository), get_study_directory(repository, root)
-    with contextlib.suppress(OSError, CorruptFileError):  # The source may be why they are moving.
-        for name in sorted(set(source.list_files()) - set(destination.list_files())):
-            if name.endswith(".safetensors") and (archive := source.read_archive(name)):
-                destination.write_archive(name, archive)
+    """Copy the files to `root`. If one cannot be written there, the study keeps its directory."""
+    destination = get_study_directory(repository, root)
+    for name, archive in _read_intact_archives(get_study_directory(repository)):
+        destination.write_archive(name, archive)
     repository.set_attribute("checkpoints", root)
+
+
+def _read_intact_archives(directory: StorageDirectory) -> Iterator[tuple[str, ArrayArchive]]:
+    """Report and skip what is unreadable, because that may be the reason for the move."""
+    try:
+        names = [name for name in directory.list_files() if name.endswith(".safetensors")]
+    except OSError as error:
+        stderr.print(
+            f"Cannot list {directory.uri}, so no checkpoint or model is moved, and unfinished "
+            f"trials restart: {summarize_error(error)}"
+        )
+        return
+    for name in names:
+        try:
+            if archive := directory.read_archive(name):
+                yield name, archive
+        except (OSError, CorruptFileError) as error:
+            stderr.print(
+                f"Cannot move {name}, so its trial is trained again if it is needed: "
+                f"{summarize_error(error)}"
+            )
