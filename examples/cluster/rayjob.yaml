@@ -4,8 +4,8 @@
 # volume claim called protobox. Then: kubectl create -f rayjob.yaml
 # To resume or extend the study, create the job again.
 #
-# Anyone who can reach the head can run code on it, so keep its namespace private, or enable Ray's
-# token authentication as KubeRay's documentation describes.
+# It needs KubeRay 1.5.1 or later, for authOptions. Ray's traffic, which includes the token, is not
+# encrypted, so keep the namespace private.
 apiVersion: ray.io/v1
 kind: RayJob
 metadata:
@@ -15,6 +15,8 @@ spec:
   shutdownAfterJobFinishes: true
   rayClusterSpec:
     rayVersion: "2.61.0"
+    authOptions:
+      mode: token   # Ray requires a token. KubeRay generates one, and gives it to every pod.
     enableInTreeAutoscaling: true
     autoscalerOptions:
       idleTimeoutSeconds: 60

@@ -1,5 +1,6 @@
 import shlex
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,12 @@ SLURM_COMMANDS = {
     "srun": 'while [ "${1#--}" != "$1" ]; do shift; done; exec "$@"',
 }
 """Replacements that run every step on one host."""
+
+
+def test_the_rayjob_requests_a_token_and_names_the_installed_ray():
+    cluster = YAML(typ="safe").load(EXAMPLES / "rayjob.yaml")["spec"]["rayClusterSpec"]
+    assert cluster["authOptions"] == {"mode": "token"}
+    assert cluster["rayVersion"].split(".")[:2] == version("ray").split(".")[:2]
 
 
 @pytest.mark.slow
