@@ -46,13 +46,13 @@ def _plot_panels(name: str, title: str, panels: dict[str, list[Effect]]) -> Figu
     all_axes = canvas.subplots(len(panels), sharex=True, squeeze=False)[:, 0]
     for axes, (metric, effects) in zip(all_axes, panels.items(), strict=True):
         _draw_effects(axes, effects, positions)
-        axes.set_ylabel(format_metric_title(metric, with_variant=False))
+        axes.set_ylabel(escape_label(format_metric_title(metric, with_variant=False)))
     ticks = {x: level for levels in positions.values() for level, x in levels.items()}
     axes.set_xticks([*ticks], [escape_label(label[-MAX_LABEL_LENGTH:]) for label in ticks.values()])
     axes.set_xlim(min(ticks) - LABEL_PADDING, max(ticks) + 2 * LABEL_PADDING)
     setting_axis = axes.secondary_xaxis("bottom")
     centers = [sum(levels.values()) / len(levels) for levels in positions.values()]
-    setting_axis.set_xticks(centers, [*positions])
+    setting_axis.set_xticks(centers, [*map(escape_label, positions)])
     setting_axis.tick_params(length=0, pad=20)
     outcomes = {effect.outcome for panel in panels.values() for effect in panel}
     handles = [

@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +16,8 @@ WIDTH_INCHES, HEIGHT_INCHES = 4.2, 3.0
 OUTPUT_OPTIONS: Any = {"svg.fonttype": "none", "svg.hashsalt": "figure", "pdf.fonttype": 42}
 METADATA_BY_FORMAT = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 """Without dates, an unchanged figure gives an unchanged file."""
+LegendEntry = tuple[Any, str]
+"""An artist or a container of artists, and its unescaped label."""
 
 
 class Canvas(matplotlib.figure.Figure):
@@ -64,5 +67,17 @@ def create_axes(x_title: str, y_title: str, height: float = HEIGHT_INCHES) -> tu
     return canvas, axes
 
 
-def add_legend(canvas: Canvas, column_count: int = 3) -> None:
-    canvas.legend(loc="outside upper center", ncols=column_count, frameon=False, fontsize="small")
+def add_legend(canvas: Canvas, entries: Sequence[LegendEntry] = (), column_count: int = 3) -> None:
+    """Without `entries` it lists the labelled artists, so give any user's text in `entries`."""
+    entries = entries or [*zip(*canvas.axes[0].get_legend_handles_labels(), strict=True)]
+    legend = canvas.legend(
+        [handle for handle, _ in entries],
+        [""] * len(entries),
+        loc="outside upper center",
+        ncols=column_count,
+        frameon=False,
+        fontsize="small",
+    )
+    # Set afterwards, because Matplotlib omits an entry whose label starts with an underscore.
+    for text, (_, label) in zip(legend.get_texts(), entries, strict=True):
+        text.set_text(escape_label(label))

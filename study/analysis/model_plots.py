@@ -40,13 +40,14 @@ def plot_intervals(model: SenseModel, geometry: RegionGeometry, a: int, b: int) 
     if not model.inventory.has_prototype[[a, b]].all():
         raise InputError(f"--pair: {get_label(0)} has no examples, and so no prototype.")
     canvas, axes = create_axes("dimension", "interval")
+    entries = []
     for sense, color, width in ((a, RED, 0.8), (b, BLUE, 0.45)):
         low, high = (bound.numpy() for bound in geometry.compute_bounds(model.prototypes[sense]))
-        dimensions, label = np.arange(1, len(low) + 1), escape_label(get_label(sense))
-        axes.bar(dimensions, high - low, width, low, color=color, alpha=0.6, label=label)
+        bars = axes.bar(np.arange(1, len(low) + 1), high - low, width, low, color=color, alpha=0.6)
+        entries.append((bars, get_label(sense)))
     axes.use_sticky_edges = False
     axes.xaxis.set_major_locator(MaxNLocator(8, integer=True))
-    add_legend(canvas)
+    add_legend(canvas, entries)
     a_given_b, b_given_a = geometry.compute_log_containment(*model.prototypes[[b, a]])
     return Figure(
         f"intervals_{a}_{b}",
@@ -115,10 +116,12 @@ def plot_outlines(model: SenseModel, geometry: RegionGeometry, root: int, number
     """`model` is the two-dimensional model of trial `number`."""
     get_label = model.inventory.graph.get_label
     canvas, axes = create_axes("dimension 1", "dimension 2", height=5)
+    entries = []
     for sense in _select_subtree(model, root, MAX_OUTLINES):
         if model.inventory.has_prototype[sense]:
             outline = geometry.compute_outline(model.prototypes[sense])
-            axes.plot(*outline, linewidth=1, label=escape_label(get_label(sense)))
-    add_legend(canvas, column_count=2)
+            (line,) = axes.plot(*outline, linewidth=1)
+            entries.append((line, get_label(sense)))
+    add_legend(canvas, entries, column_count=2)
     caption = f"Trial #{number}, the best with two dimensions."
     return Figure("regions", f"Regions under {get_label(root)}", canvas, caption)

@@ -47,7 +47,8 @@ def plot_search(trials: list[Trial]) -> Iterator[Figure]:
     objectives = trials[0].space.objective
     if importances := compute_importances(trials):
         canvas, axes = create_axes("share", "")
-        axes.barh([*importances][::-1], [*importances.values()][::-1], color=BLUE)
+        labels = [*map(escape_label, importances)]
+        axes.barh(labels[::-1], [*importances.values()][::-1], color=BLUE)
         caption = "PED-ANOVA: how far the top third of the complete trials differs from the rest."
         yield Figure("importance", "Parameter importance", canvas, caption)
     yield _plot_history(trials, objectives[0])
@@ -127,12 +128,13 @@ def _plot_by_setting(trials: list[Trial], name: str) -> Figure:
 
 def _plot_beta_effect(winner: Trial) -> Figure:
     canvas, axes = create_axes("beta", "by the thesis's rule, on dev")
-    betas = winner.settings.beta
+    betas, entries = winner.settings.beta, []
     for metric in (metric for metric in registry.list_task_metrics("hypernym") if metric.title):
         names = (registry.add_variant(metric.name, registry.get_beta_variant(b)) for b in betas)
         values = [winner.metrics.get(f"dev/{name}", np.nan) for name in names]
-        axes.plot([*map(format_value, betas)], values, "o-", label=metric.title)
-    add_legend(canvas)
+        (line,) = axes.plot([*map(format_value, betas)], values, "o-")
+        entries.append((line, metric.title))
+    add_legend(canvas, entries)
     caption = (
         f"Hypernyms of trial #{winner.number}, the winner, by the thesis's rule: the only one that "
         "reads beta. The tables' hyp. MRR is by the trial's own decision rule, so it can differ."
