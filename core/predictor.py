@@ -90,7 +90,7 @@ class Predictor:
 
     def predict_hypernyms(self, word: str, gloss: str = "") -> Prediction:
         """Attach a new term. The result's `hypernyms` are its most probable parents."""
-        return next(self.predict_all([create_term_target(word, gloss, repr(word))]))
+        return next(self.predict_all([create_term_target(self.model, word, gloss, repr(word))]))
 
     def predict_file(self, path: str | PathLike[str]) -> Iterator[Prediction]:
         """Read a table of `word` with `text` (and `start`, `lemma`, `document`) or with `gloss`.
@@ -189,15 +189,16 @@ class Predictor:
         if self.model.inventory.kind == "terms":
             spans = [t._replace(end=len(t.text)) if t.is_term else t for t in targets]
             names = [t._replace(text=t.text[: t.end]) if t.is_term else t for t in targets]
-        vectors = self._encode_spans(spans + names)
+        vectors, terms = self._encode_spans(spans + names), None
+        if names:
+            words = [t.text[: t.end] if t.is_term else t.possible_lemmas[0] for t in targets]
+            terms = TermQueries(words, vectors[len(targets) :], [t.text for t in targets])
         return Queries(
             vectors=vectors[: len(targets)],
             possible_lemmas=[target.possible_lemmas for target in targets],
             document_ids=get_document_ids([target.document for target in targets]),
             is_training_document=np.zeros(len(targets), bool),
-            terms=TermQueries(vectors[len(targets) :], [t.text for t in targets])
-            if names
-            else None,
+            terms=terms,
         )
 
     @torch.inference_mode()

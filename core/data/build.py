@@ -21,6 +21,8 @@ from core.utils.errors import InputError, TooFewItemsError
 from core.utils.hashing import hash_file
 
 MIN_SENSES, MIN_EXAMPLES = 2, 8
+READER_VERSION = 1
+"""Increment it when a user's file gives another data set. Cached vectors stay valid."""
 
 
 class SourceFiles:
@@ -53,6 +55,7 @@ def load_dataset(
     """
     path = cache.get_entry_path(
         "datasets",
+        READER_VERSION,
         [field.name for field in fields(Dataset)],
         [hash_source(settings.get_source(split), settings.wsdeval) for split in SPLITS],
         [settings.get_source(split) == settings.train for split in SPLITS],

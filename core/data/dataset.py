@@ -29,7 +29,7 @@ class Dataset:
     taxonomy: Taxonomy
     """The senses of all rows and the root, whose id is 0."""
     packed_taxonomy: Array = field(default_factory=lambda: np.zeros(0, np.uint8))
-    """The entire taxonomy, from `Taxonomy.pack_links`."""
+    """The entire taxonomy, from `Lexicon.pack_links`."""
     inventory_kind: InventoryKind = "training"
     listed_entries: Array = field(default_factory=lambda: np.zeros((0, 2), int))
     """[entry, (lemma id, sense id)]: the pairs that are candidates even without an example."""
@@ -133,7 +133,10 @@ class Dataset:
         sizes = ", ".join(f"{len(self.get_rows(s)):,} {s}" for s in self.skipped_counts)
         skipped: Counter[str] = sum(map(Counter, self.skipped_counts.values()), Counter())
         merged_count = skipped.pop("merged_duplicate", 0)
-        lines = [f"Taxonomy: {_format_counts(self.taxonomy_shape)}"] if self.taxonomy_shape else []
+        lines = []
+        if shape := dict(self.taxonomy_shape):
+            share = shape.pop("definitions") / shape["nodes"]
+            lines += [f"Taxonomy: {_format_counts(shape)}", f"Terms with a definition: {share:.0%}"]
         unit = "terms" if self.inventory_kind == "terms" else "examples"
         lines.append(f"{self.taxonomy.format_sense(0)}: {sizes} {unit}")
         lines[-1] += f" (skipped: {_format_counts(skipped)})" if skipped else ""

@@ -39,7 +39,7 @@ def index_examples(
     return Dataset(
         fingerprint="",
         taxonomy=lexicon.taxonomy.select_senses(selected),
-        packed_taxonomy=lexicon.taxonomy.pack_links(),
+        packed_taxonomy=lexicon.pack_links(),
         inventory_kind=builder.settings.inventory_kind,
         listed_entries=np.array(listed_entries, int).reshape(-1, 2),
         texts=list(text_ids),

@@ -10,6 +10,7 @@ from scipy import sparse
 from core.config.data_settings import InventoryKind
 from core.data.dataset import Dataset
 from core.data.taxonomy import Taxonomy
+from core.data.term_names import get_term_lemma, normalize_name
 from core.utils.archive import ArrayArchive
 from core.utils.arrays import Array, sample_per_group
 
@@ -117,6 +118,19 @@ class Inventory:
     def find_lemma_ids(self, lemmas: list[str]) -> Array:
         """A lemma that is not in the inventory gets -1."""
         return np.array([self.id_by_lemma.get(lemma, -1) for lemma in lemmas], int)
+
+    @cached_property
+    def _sense_by_term_name(self) -> dict[str, int]:
+        return {normalize_name(self.graph.get_label(s)): s for s in range(len(self.graph))}
+
+    def find_terms(self, names: list[str]) -> Array:
+        """Return the sense that has each entire name, or -1. Synonyms do not count."""
+        return np.array([self._sense_by_term_name.get(normalize_name(n), -1) for n in names], int)
+
+    def lemmatize_term(self, name: str) -> str:
+        """A new term keeps its qualifier, so that `dog (working)` is not a sense of `dog`."""
+        is_known = self.find_terms([name])[0] >= 0 and get_term_lemma(name) in self.id_by_lemma
+        return get_term_lemma(name) if is_known else normalize_name(name)
 
     def select_lemma(self, lemmas: tuple[str, ...], sense: int) -> str:
         """Return the first of `lemmas` that occurs with `sense`, or else the first."""

@@ -1,17 +1,23 @@
 """Resolving sense labels in WordNet 3.0 or in a user's taxonomy."""
 
+import json
 import re
+import zlib
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from core.data.lemmatizer import normalize_word
+import numpy as np
+
 from core.data.taxonomy import WORDNET_PREFIX, Taxonomy
+from core.data.term_names import format_definition, get_term_lemma
+from core.utils.arrays import Array
 from core.utils.errors import suggest_name
 
 POS_BY_SYNSET_TYPE = {"1": "n", "2": "v"}
 """Maps the digit after `%` in a WordNet sense key to its part of speech."""
 OFFSET_PATTERN = re.compile(r"(?:wn:)?(?:(\d{8})-?([nv])|([nv])(\d{8}))")
+OBO_IRI = re.compile(r"(?:https?://purl\.obolibrary\.org/obo/|obo:)?([A-Za-z]+)_(\w+)")
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,20 @@ class Lexicon:
     """[sense]: its name in words, then its synonyms."""
     usage_examples: list[str] = field(default_factory=list)
     """[sense]: the quotations that follow WordNet's gloss, with their separator."""
+    aliases: dict[str, list[int]] = field(default_factory=dict)
+    """The senses of each case-folded former identifier and exact synonym."""
+
+    def pack_links(self) -> Array:
+        """Return the taxonomy without its glosses, and the aliases, compressed for a model."""
+        values = replace(self.taxonomy, glosses=[]).to_json() | {"aliases": self.aliases}
+        return np.frombuffer(zlib.compress(json.dumps(values).encode(), 3), np.uint8)
+
+    @staticmethod
+    def unpack_links(packed: Array, default_root: str) -> "Lexicon":
+        values = json.loads(zlib.decompress(packed.tobytes()))
+        aliases = values.pop("aliases", {})
+        taxonomy = Taxonomy(**values, glosses=[""] * len(values["names"]))
+        return Lexicon(taxonomy, default_root, aliases=aliases)
 
     @cached_property
     def _keys_by_lemma_and_pos(self) -> dict[tuple[str, str], list[str]]:
@@ -39,14 +59,14 @@ class Lexicon:
 
     @cached_property
     def _ids_by_alias(self) -> dict[str, list[int]]:
-        """By case-folded name, label and stable identifier."""
+        """By case-folded name, label and stable identifier, else by `aliases`."""
         taxonomy, ids = self.taxonomy, defaultdict(list)
         for sense, name in enumerate(taxonomy.names):
             for alias in {
                 a.casefold() for a in (name, taxonomy.get_label(sense), taxonomy.ids[sense])
             }:
                 ids[alias].append(sense)
-        return ids
+        return self.aliases | ids
 
     def get_sense_keys(self, lemma: str, pos: str) -> list[str]:
         return self._keys_by_lemma_and_pos.get((lemma, pos), [])
@@ -73,7 +93,7 @@ class Lexicon:
         return format_definition(", ".join(words) if with_synonyms else words[0], gloss)
 
     def find_sense(self, label: str) -> int | None:
-        """Resolve a name, an unambiguous label, or a synset by key, by offset or by any lemma."""
+        """Resolve a name, an unambiguous label or alias, or a synset by key, offset or lemma."""
         if (sense := self.taxonomy.id_by_name.get(label)) is not None:
             return sense
         alias = label.casefold()
@@ -84,7 +104,8 @@ class Lexicon:
             return self.keys[keys[number - 1]] if 0 < number <= len(keys) else None
         if alias not in self._ids_by_alias and (match := OFFSET_PATTERN.fullmatch(alias)):
             alias = f"{WORDNET_PREFIX}{match[1] or match[4]}-{match[2] or match[3]}"
-        senses = self._ids_by_alias.get(alias, [])
+        by_alias, iri = self._ids_by_alias, alias.strip("<>")
+        senses = by_alias.get(alias) or by_alias.get(iri) or by_alias.get(shorten_obo_iri(iri), [])
         return senses[0] if len(senses) == 1 else None
 
     def suggest_sense(self, label: str) -> str:
@@ -99,11 +120,7 @@ class Lexicon:
         return bool(self.keys and re.search(pattern, label, re.IGNORECASE))
 
 
-def get_term_lemma(name: str) -> str:
-    """A name such as `pepper (spice)` has the lemma `pepper`."""
-    return normalize_word(name.partition(" (")[0])
-
-
-def format_definition(name: str, gloss: str) -> str:
-    name = name.replace("_", " ")
-    return f"{name}: {gloss}" if gloss else name
+def shorten_obo_iri(identifier: str) -> str:
+    """Return an OBO Foundry term's identifier as an OBO file has it, such as CL:0000540."""
+    match = OBO_IRI.fullmatch(identifier)
+    return f"{match[1]}:{match[2]}" if match else identifier

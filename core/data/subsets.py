@@ -8,8 +8,9 @@ from core.data import splits, terms
 from core.data.dataset import SUBSETS, UNLABELLED_SUBSETS
 from core.data.examples import Example
 from core.data.lemmatizer import Lemmatizer
-from core.data.lexicon import Lexicon, format_definition
+from core.data.lexicon import Lexicon
 from core.data.sources import LabelledExamples, assign_lemmas, is_table, merge_duplicates
+from core.data.term_names import format_definition
 from core.utils.text import normalize_sentence
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -13,6 +14,9 @@ from core.utils.text import check_file, decode_utf8
 SEPARATORS = ",;\t|"
 MAX_LINES_ABOVE_HEADER = 50
 MAX_LINE_CHARACTERS = 100_000
+FENCE = re.compile(r"(```+|~~~+)\s*\w*")
+HEADER_RULE = re.compile(r"\s*+(:?-+:?\s*)?")
+"""Markdown has these around a table, and in each cell under its header."""
 
 RawRows = Iterator[tuple[int, list[tuple[str, object]]]]
 """Each row's line number and its (column, value) pairs."""
@@ -38,9 +42,9 @@ class Row:
 def read_table(
     path: Path, required: tuple[str, ...], optional: tuple[str, ...] = ()
 ) -> Iterator[Row]:
-    """Stream the rows. Only empty rows and repeated headers are skipped."""
+    """Stream the rows. Only empty rows, repeated headers and Markdown's syntax are skipped."""
     check_file(path)
-    first_line = next((line for line in _read_lines(path) if line.strip()), "")
+    first_line = next((line for line in _read_lines(path) if not _is_empty(line)), "")
     if not first_line:
         raise InputError(f"{path}: the file is empty.")
     is_json = path.suffix.lower() in (".jsonl", ".ndjson", ".json") or first_line.startswith("{")
@@ -75,13 +79,17 @@ def _read_lines(path: Path) -> Iterator[str]:
         decode_utf8(path.read_bytes(), path)  # Raises InputError with the line number.
 
 
+def _is_empty(line: str) -> bool:
+    return not line.strip() or bool(FENCE.fullmatch(line.strip()))
+
+
 def _normalize_column(name: str) -> str:
     return name.strip().casefold()
 
 
 def _read_json_rows(path: Path) -> RawRows:
     for number, line in enumerate(_read_lines(path), 1):
-        if not line.strip():
+        if _is_empty(line):
             continue
         try:
             pairs = json.loads(line, parse_int=str, parse_float=str, object_pairs_hook=tuple)
@@ -121,8 +129,19 @@ def _read_csv_rows(path: Path, required: tuple[str, ...]) -> RawRows:
     else:
         records = _parse_quoted_records(lines, separator)
     line_number = header_line_number + 1
+    lines_above = islice(_read_lines(path), header_line_number)
+    is_fenced, is_after_fence = any(FENCE.fullmatch(line.strip()) for line in lines_above), False
     try:
         for line_count, cells in records:
+            if FENCE.fullmatch("".join(cells[:1]).strip()) and not any(map(str.strip, cells[1:])):
+                cells, is_after_fence = [], is_fenced and not is_after_fence
+            elif separator == "|" and all(map(HEADER_RULE.fullmatch, cells)):
+                cells = []
+            if is_after_fence and any(map(str.strip, cells)):
+                raise InputError(
+                    f"{path}, line {line_number}: text follows the table's closing fence. "
+                    "Remove the text, or the fence."
+                )
             if any(cell.strip() for cell in cells[len(header) :]):
                 raise InputError(
                     f"{path}, line {line_number}: {len(cells)} cells under a header of "

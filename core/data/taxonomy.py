@@ -1,8 +1,6 @@
 """A directed acyclic graph of senses: WordNet, a user's taxonomy, or the sense graph."""
 
 import graphlib
-import json
-import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
@@ -38,16 +36,6 @@ class Taxonomy:
 
     def to_json(self) -> dict[str, Any]:
         return {f.name: values for f in fields(self) if (values := getattr(self, f.name))}
-
-    def pack_links(self) -> Array:
-        """Return it without its glosses, as compressed bytes that are small enough for a model."""
-        text = json.dumps(replace(self, glosses=[]).to_json())
-        return np.frombuffer(zlib.compress(text.encode(), 3), np.uint8)
-
-    @staticmethod
-    def unpack_links(packed: Array) -> "Taxonomy":
-        values = json.loads(zlib.decompress(packed.tobytes()))
-        return Taxonomy(**values, glosses=[""] * len(values["names"]))
 
     def get_label(self, sense: int) -> str:
         return (self.labels and self.labels[sense]) or self.names[sense]

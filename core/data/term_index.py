@@ -10,7 +10,7 @@ from scipy import sparse
 
 from core.data.inventory import Inventory
 from core.data.lemmatizer import MAX_CACHED_WORDS
-from core.data.lexicon import format_definition, get_term_lemma
+from core.data.term_names import format_definition, format_name, normalize_name, split_qualifier
 from core.utils.arrays import Array
 
 MAX_NAME_WORDS = 10
@@ -33,15 +33,18 @@ def split_words(text: str) -> Words:
     return tuple(map(_lemmatize_word, WORD_PATTERN.findall(text.lower())))
 
 
+def _move_qualifier(name: str) -> str:
+    """`dog (working)` becomes `working dog`, so that the last word is the head."""
+    return normalize_name(" ".join(reversed(split_qualifier(name)))).replace("_", " ")
+
+
 class TermIndex:
     def __init__(self, inventory: Inventory) -> None:
         from sklearn.feature_extraction.text import TfidfVectorizer
 
         graph = inventory.graph
-        labels = list(map(graph.get_label, range(len(graph))))
-        self.lemmas = list(map(get_term_lemma, labels))
-        self.definitions = list(map(format_definition, labels, graph.glosses))
-        self._sense_by_lemma = {lemma: sense for sense, lemma in enumerate(self.lemmas)}
+        self.names = [format_name(graph.get_label(sense)) for sense in range(len(graph))]
+        self.definitions = list(map(format_definition, self.names, graph.glosses))
         self._senses_by_name: dict[Words, list[int]] = defaultdict(list)
         for lemma, sense, _ in inventory.entries.tolist():
             self._senses_by_name[split_words(inventory.lemmas[lemma])].append(sense)
@@ -52,36 +55,32 @@ class TermIndex:
             "name_coverage": TfidfVectorizer(analyzer=split_words, **options),
             "head_word": TfidfVectorizer(analyzer=lambda text: split_words(text)[-1:], **options),
         }
-        texts = self._select_texts(self.lemmas, self.definitions)
+        texts = self._select_texts(self.names, self.definitions)
         self._matrices = {
             name: sparse.csr_array(vectorizer.fit_transform(texts[name]).T)
             for name, vectorizer in self._vectorizers.items()
         }
         self._matrices["name_coverage"] **= 2
 
-    def find_senses(self, lemmas: list[str]) -> Array:
-        """Return the sense that has each name, or -1. Synonyms do not count."""
-        return np.array([self._sense_by_lemma.get(lemma, -1) for lemma in lemmas], int)
+    def _select_texts(self, names: list[str], definitions: list[str]) -> dict[str, list[str]]:
+        phrases = list(map(_move_qualifier, names))
+        return dict.fromkeys(self._vectorizers, phrases) | {"gloss_words": definitions}
 
-    def _select_texts(self, lemmas: list[str], definitions: list[str]) -> dict[str, list[str]]:
-        names = [lemma.replace("_", " ") for lemma in lemmas]
-        return dict.fromkeys(self._vectorizers, names) | {"gloss_words": definitions}
-
-    def compute_similarities(self, lemmas: list[str], definitions: list[str]) -> dict[str, Array]:
+    def compute_similarities(self, names: list[str], definitions: list[str]) -> dict[str, Array]:
         """Return each kind as [term, sense], from 0 to 1.
 
         `name_ngrams` and `gloss_words` are TF-IDF cosines of names and of definitions.
         `name_coverage` is the weighted share of the sense's name that the term's has.
         `head_word` is 1 if the two end in the same word.
         """
-        texts = self._select_texts(lemmas, definitions)
+        texts = self._select_texts(names, definitions)
         rows = {name: v.transform(texts[name]) for name, v in self._vectorizers.items()}
         rows["name_coverage"] = rows["name_coverage"].sign()
         return {name: (rows[name] @ matrix).toarray() for name, matrix in self._matrices.items()}
 
-    def match_names(self, lemma: str, definition: str) -> dict[int, list[float]]:
+    def match_names(self, term_name: str, definition: str) -> dict[int, list[float]]:
         """Return MATCH_COLUMNS of each sense that the term's name or gloss mentions."""
-        name, words = split_words(lemma), split_words(definition)
+        name, words = split_words(_move_qualifier(term_name)), split_words(definition)
         matches: dict[int, list[float]] = defaultdict(lambda: [0.0] * len(MATCH_COLUMNS))
         longest_start = len(name)
         for start, end, sense in self._find_names(name):
@@ -90,7 +89,7 @@ class TermIndex:
                 is_suffix = end == len(name)
                 matches[sense][:3] = 1, is_suffix, is_suffix and start == longest_start
         # The definition starts with the term's name, and often repeats it.
-        is_own_name = np.zeros(len(words), bool)
+        name, is_own_name = split_words(term_name), np.zeros(len(words), bool)
         for start in range(len(words)):
             is_own_name[start : start + len(name)] |= words[start : start + len(name)] == name
         positions = np.cumsum(~is_own_name) - 1

@@ -1,9 +1,10 @@
 """Examples made from a taxonomy itself: its senses' names and definitions."""
 
 from core.data.examples import Example
-from core.data.lexicon import Lexicon, format_definition
+from core.data.lexicon import Lexicon
 from core.data.splits import FOLD_COUNT, assign_round_robin
 from core.data.taxonomy import VERB_ROOT, VIRTUAL_ROOT
+from core.data.term_names import format_definition
 from core.utils.errors import InputError
 from core.utils.hashing import hash_values
 from core.utils.text import normalize_sentence

@@ -10,7 +10,7 @@ import torch
 from core.config.registry import FEATURE_GROUPS
 from core.config.settings import Settings
 from core.data.inventory import Inventory, TrainingSet
-from core.data.term_index import get_term_index
+from core.data.term_names import normalize_name
 from core.inference.candidates import find_sense_candidates
 from core.inference.discourse import build_smoothing_matrix
 from core.inference.features.protocol import (
@@ -108,9 +108,10 @@ class FeatureExtractor:
         if self.uses_documents:
             word_ids = np.unique([*map(" ".join, possible_lemmas)], return_inverse=True)[1]
             smoothing = build_smoothing_matrix(senses, unit_vectors, word_ids, queries.document_ids)
-        own_senses = (
-            get_term_index(inventory).find_senses(queries.lemmas) if queries.terms else None
-        )
+        own_senses = None
+        if queries.terms:  # Its hypernyms are ranked as if it were new.
+            own_senses = inventory.find_terms(queries.terms.names)
+            possible_lemmas = [(normalize_name(name),) for name in queries.terms.names]
         return CandidateBatch(
             inventory=inventory,
             sense_vectors=sense_vectors,

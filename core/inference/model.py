@@ -13,7 +13,6 @@ from core.config.settings import Settings
 from core.data.inventory import Inventory
 from core.data.lemmatizer import Lemmatizer
 from core.data.lexicon import Lexicon
-from core.data.taxonomy import Taxonomy
 from core.encoding.encoder import Encoder
 from core.geometry.protocol import Geometry
 from core.inference.calibration.blend_rule import BlendRule, fit_blend_rule
@@ -99,7 +98,8 @@ class SenseModel:
     def lexicon(self) -> Lexicon:
         """The entire taxonomy or, if the model does not record it, the sense graph."""
         packed, graph = self.provenance.packed_taxonomy, self.inventory.graph
-        return Lexicon(Taxonomy.unpack_links(packed) if len(packed) else graph, graph.names[0])
+        root = graph.names[0]
+        return Lexicon.unpack_links(packed, root) if len(packed) else Lexicon(graph, root)
 
     def find_sense(self, name: str) -> int:
         """Return its id in the inventory. The error says whether the taxonomy has it."""

@@ -23,6 +23,7 @@ HYPERNYM_COUNT = 10
 class TermQueries:
     """What a model of terms reads besides the vector of a query's entire definition."""
 
+    names: list[str]
     name_vectors: "Tensor"
     definitions: list[str]
     """As `name: gloss`."""
@@ -56,8 +57,10 @@ class Queries:
         is_known = inventory.find_lemma_ids([lemmas[0] for lemmas in possible_lemmas]) >= 0
         document_ids = np.where(is_known, dataset.document_ids[rows], -1)
         if inventory.kind == "terms":
+            name_rows = dataset.find_name_rows(rows)
+            names = [dataset.texts[text_id] for text_id in dataset.spans[name_rows, 0]]
             definitions = [dataset.texts[text_id] for text_id in dataset.spans[rows, 0]]
-            terms = TermQueries(encode_rows(dataset.find_name_rows(rows)), definitions)
+            terms = TermQueries(names, encode_rows(name_rows), definitions)
         return Queries(
             vectors=encode_rows(rows),
             possible_lemmas=possible_lemmas,

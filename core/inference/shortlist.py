@@ -5,6 +5,7 @@ import torch
 from torch import Tensor
 
 from core.data.inventory import Inventory
+from core.data.term_names import split_qualifier
 from core.inference.candidates import HypernymCandidates, find_sense_candidates
 from core.inference.sense_vectors import SenseVectors
 from core.utils.arrays import Array, get_batch_slices
@@ -93,7 +94,7 @@ def _retrieve_batch(
 
 def _find_head_word(lemma: str, inventory: Inventory) -> int:
     """Return the id of the longest known lemma that ends a compound (`cell` in `blood_cell`)."""
-    stem = lemma.partition("_of_")[0]
+    stem = split_qualifier(lemma)[0].partition("_of_")[0]
     min_suffix_length = 4 if lemma.isascii() else 1
     for start in range(1 if stem == lemma else 0, len(stem)):
         is_word_start = start == 0 or stem[start - 1] in "_-"

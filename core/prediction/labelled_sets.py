@@ -7,11 +7,12 @@ from core.config.data_settings import SEMCOR
 from core.data import terms
 from core.data.dataset import Dataset
 from core.data.indexing import index_examples
-from core.data.lexicon import Lexicon, format_definition, get_term_lemma
+from core.data.lexicon import Lexicon
 from core.data.sources import is_table, merge_duplicates, read_source, resolve_labels
 from core.data.subsets import SubsetBuilder
 from core.data.tables import read_table
 from core.data.taxonomy import Taxonomy
+from core.data.term_names import format_definition, format_name, get_term_lemma, normalize_name
 from core.data.wordnet import load_wordnet
 from core.inference.candidates import find_sense_candidates
 from core.inference.model import SenseModel
@@ -69,10 +70,17 @@ def _read_examples(
     return builder
 
 
-def _has_term(model: SenseModel, lemma: str, gloss: str) -> bool:
+def _has_term(model: SenseModel, name: str, gloss: str) -> bool:
     """Return whether a sense with this name and gloss was one of the model's examples."""
     inventory = model.inventory
-    senses = find_sense_candidates(inventory, [(lemma,)]).sense_ids
+    senses = [
+        sense
+        for sense in find_sense_candidates(inventory, [(inventory.lemmatize_term(name),)]).sense_ids
+        # `dog (working)` has the lemma `dog`, but is another term.
+        if normalize_name(label := inventory.graph.get_label(sense)) == normalize_name(name)
+        or get_term_lemma(label) != get_term_lemma(name)
+        or inventory.kind != "terms"
+    ]
     if not gloss:
         return inventory.kind == "terms" and len(senses) > 0
     glosses = {normalize_sentence(inventory.graph.glosses[sense]) for sense in senses}
@@ -91,8 +99,8 @@ def _read_terms(model: SenseModel, source: str, lexicon: Lexicon) -> SubsetBuild
             raise InputError(
                 f"{row.location}: the parent {parent_name!r} is not in the taxonomy.{hint}"
             )
-        if (key := (word, get_gloss(row))) not in examples:
-            text, lemma = format_definition(*key), get_term_lemma(word)
+        if (key := (format_name(word), get_gloss(row))) not in examples:
+            text, lemma = format_definition(*key), model.inventory.lemmatize_term(word)
             examples[key] = terms.create_text_example(text, lemma, row.location, f"row{number}")
         parents.setdefault(key, set()).add(parent)
     base, names = lexicon.taxonomy, [f"(new term, {example.id})" for example in examples.values()]
@@ -106,7 +114,7 @@ def _read_terms(model: SenseModel, source: str, lexicon: Lexicon) -> SubsetBuild
     is_seen = model.provenance.match_texts(example.text for example in examples.values())
     for index, ((word, gloss), example) in enumerate(examples.items()):
         sense, name = len(base) + index, example._replace(end=len(word))
-        if is_seen[index] or _has_term(model, example.lemma, gloss):
+        if is_seen[index] or _has_term(model, word, gloss):
             builder.skipped_counts["test"][SEEN_REASON] += 1
         elif sense not in builder.subtree:
             builder.skipped_counts["test"]["outside_root"] += 1

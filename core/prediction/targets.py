@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from core.data.examples import locate_row_word
 from core.data.lemmatizer import normalize_word
-from core.data.lexicon import format_definition, get_term_lemma
 from core.data.tables import Row
+from core.data.term_names import format_definition, format_name
 from core.inference.model import SenseModel
 from core.utils.errors import InputError
 from core.utils.text import to_nfc
@@ -28,11 +28,12 @@ class Target(NamedTuple):
     """Whether `text` is `word: gloss`."""
 
 
-def create_term_target(word: str, gloss: str, location: str) -> Target:
+def create_term_target(model: SenseModel, word: str, gloss: str, location: str) -> Target:
     word, gloss = to_nfc(word).strip(), to_nfc(gloss).strip()
-    if not (lemma := get_term_lemma(word)):
+    if not (lemma := model.inventory.lemmatize_term(word)):
         raise InputError(f"{location}: the word is empty.")
-    return Target(format_definition(word, gloss), 0, len(word), (lemma,), location, is_term=True)
+    name = format_name(word)
+    return Target(format_definition(name, gloss), 0, len(name), (lemma,), location, is_term=True)
 
 
 def get_gloss(row: Row) -> str:
@@ -52,7 +53,7 @@ def parse_row(model: SenseModel, row: Row) -> Target:
         gloss or model.inventory.kind == "terms" or (has_gloss_column and "text" not in row.cells)
     )
     if is_term and not row.get_cell("text"):
-        return create_term_target(row.require_cell("word"), gloss, row.location)
+        return create_term_target(model, row.require_cell("word"), gloss, row.location)
     span, lemma = locate_row_word(row), normalize_word(row.get_cell("lemma"))
     word = lemma or normalize_word(row.get_cell("word"))
     lemmas = model.lemmatizer.list_lemmas(word, is_lemma=bool(lemma))

@@ -15,26 +15,30 @@ MAX_ONTOLOGY_BYTES = 1 << 30
 
 
 def read_ontology_bytes(path: Path) -> bytes:
+    """An archive's size is checked first, without keeping its content in memory."""
     check_file(path, MAX_ONTOLOGY_BYTES)
     try:
         if path.suffix.lower() == ".zip":
-            with (
-                zipfile.ZipFile(path) as archive,
-                archive.open(_find_member(path, archive)) as file,
-            ):
-                data = file.read(MAX_ONTOLOGY_BYTES + 1)
-        elif path.suffix.lower() == ".gz":
+            with zipfile.ZipFile(path) as archive:
+                member = archive.getinfo(_find_member(path, archive))
+                _check_size(path, member.file_size)
+                with archive.open(member) as file:
+                    return file.read(member.file_size + 1)
+        if path.suffix.lower() == ".gz":
             with gzip.open(path) as gzip_file:
-                data = gzip_file.read(MAX_ONTOLOGY_BYTES + 1)
-        else:
-            data = path.read_bytes()
+                _check_size(path, gzip_file.seek(MAX_ONTOLOGY_BYTES + 1))
+                gzip_file.rewind()
+                return gzip_file.read()
     except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, RuntimeError) as error:
         raise InputError(f"{path}: cannot be decompressed ({error}).") from None
-    if len(data) > MAX_ONTOLOGY_BYTES:
+    return path.read_bytes()
+
+
+def _check_size(path: Path, byte_count: int) -> None:
+    if byte_count > MAX_ONTOLOGY_BYTES:
         raise InputError(
             f"{path}: larger than the limit of {MAX_ONTOLOGY_BYTES:,} bytes when decompressed."
         )
-    return data
 
 
 def _find_member(path: Path, archive: zipfile.ZipFile) -> str:

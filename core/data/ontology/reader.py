@@ -9,9 +9,10 @@ from core.data.ontology.compression import (
     ONTOLOGY_SUFFIXES,
     read_ontology_bytes,
 )
+from core.data.ontology.identity import select_current_terms
 from core.data.ontology.obo import parse_obo
 from core.data.ontology.rdf import parse_rdf
-from core.data.ontology.terms import build_lexicon, select_current_terms
+from core.data.ontology.terms import OTHER_RELATIONS, build_lexicon
 from core.utils.errors import InputError
 from core.utils.text import decode_utf8
 
@@ -24,13 +25,13 @@ def read_ontology(path: Path) -> Lexicon:
     """The content decides the syntax, because `.owl` is used for several."""
     if Path(path.stem).suffix.lower() in (".csv", ".tsv", ".jsonl"):
         raise InputError(f"{path}: only an ontology may be compressed. Extract the table.")
-    text = re.sub(r"\r\n?", "\n", decode_utf8(read_ontology_bytes(path), path))
-    if is_xml := bool(re.match(r"\s*<([?!]|[\w:]+\s)", text)):
+    text = decode_utf8(read_ontology_bytes(path), path).replace("\r\n", "\n").replace("\r", "\n")
+    if is_xml := bool(re.match(r"\s*+<([?!]|[\w:]+\s)", text)):
         text = re.sub(r"^\s*(<\?xml[^>]*>)?", "", text, count=1)  # It is UTF-8, whatever that says.
-    if not is_xml and re.search(r"^[ \t]*\[Term\]\s*$", text, re.MULTILINE):
-        terms, other_count = parse_obo(text, path)
+    if not is_xml and re.search(r"^[ \t]*\[Term\][ \t]*(!.*)?$", text, re.MULTILINE):
+        terms, axiom_counts = parse_obo(text, path)
     else:
-        terms, other_count = parse_rdf(text.encode(), path, is_xml)
+        terms, axiom_counts = parse_rdf(text.encode(), path, is_xml)
     terms, skipped_counts = select_current_terms(terms)
     if not any(term.parents for term in terms.values()):
         missing_count = skipped_counts["skipped_links_to_missing_terms"]
@@ -39,4 +40,4 @@ def read_ontology(path: Path) -> Lexicon:
             + f", except {missing_count} that the file does not declare" * bool(missing_count)
             + "."
         )
-    return build_lexicon(path, terms, skipped_counts | {"skipped_other_relations": other_count})
+    return build_lexicon(path, terms, skipped_counts | {OTHER_RELATIONS: 0} | axiom_counts)

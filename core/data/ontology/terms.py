@@ -1,12 +1,15 @@
 """The terms of a taxonomy file, which every reader returns, and their conversion to a Lexicon."""
 
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
 from core.data.lexicon import Lexicon
 from core.data.taxonomy import VIRTUAL_ROOT, Taxonomy
+from core.data.term_names import list_spellings
 from core.utils.errors import InputError
-from core.utils.text import to_nfc
+
+OTHER_RELATIONS, CONDITIONAL_AXIOMS = "skipped_other_relations", "skipped_conditional_axioms"
 
 
 @dataclass(slots=True)
@@ -16,33 +19,20 @@ class Term:
     label: str = ""
     """Its name in words, if its key is an identifier such as CL:0000540."""
     synonyms: list[str] = field(default_factory=list)
+    aliases: set[str] = field(default_factory=set)
+    """Other identifiers and exact synonyms, by which a user may refer to it."""
+    equivalents: set[str] = field(default_factory=set)
+    is_class: bool = True
+    """A SKOS concept is not, so a cycle through it is an error instead of an equivalence."""
     is_obsolete: bool = False
-
-
-def select_current_terms(terms: dict[str, Term]) -> tuple[dict[str, Term], dict[str, int]]:
-    """Drop obsolete terms, and links to those or to terms of other files. Also count them."""
-    current = {key: term for key, term in terms.items() if not term.is_obsolete}
-    dangling_count = 0
-    for key, term in current.items():
-        term.parents.discard(key)
-        dangling_count += sum(parent not in current for parent in term.parents)
-        term.parents = {parent for parent in term.parents if parent in current}
-        term.gloss, term.label = _normalize_text(term.gloss), _normalize_text(term.label or key)
-        term.synonyms = sorted({*map(_normalize_text, term.synonyms)} - {term.label, ""})
-    return current, {
-        "skipped_obsolete_terms": len(terms) - len(current),
-        "skipped_links_to_missing_terms": dangling_count,
-    }
-
-
-def _normalize_text(text: str) -> str:
-    return " ".join(to_nfc(text).split())
+    replacements: set[str] = field(default_factory=set)
 
 
 def build_lexicon(path: Path, terms: dict[str, Term], skipped_counts: dict[str, int]) -> Lexicon:
     """Join several roots under one, and drop the links that others imply."""
     roots = [key for key, term in terms.items() if not term.parents]
     shape = {"nodes": len(terms), "roots": len(roots)}
+    shape["definitions"] = sum(bool(term.gloss) for term in terms.values())
     if has_virtual_root := len(roots) != 1:
         for key in roots:
             terms[key].parents = {VIRTUAL_ROOT}
@@ -64,7 +54,11 @@ def build_lexicon(path: Path, terms: dict[str, Term], skipped_counts: dict[str, 
     reduced = taxonomy.remove_implied_links()
     shape["depth"] = int(reduced.depths.max()) - has_virtual_root
     shape["implied_links"] = sum(map(len, taxonomy.parents)) - sum(map(len, reduced.parents))
-    words = [
-        [term.label or name, *term.synonyms] for name, term in zip(names, ordered, strict=True)
-    ]
-    return Lexicon(reduced, roots[0], shape=shape | skipped_counts, words=words)
+    words, aliases = [], dict[str, list[int]]()
+    for sense, (name, term) in enumerate(zip(names, ordered, strict=True)):
+        spellings = [list_spellings(word) for word in (term.label or name, *term.synonyms)]
+        words.append([*dict.fromkeys(chain(*spellings))])
+        for alias in sorted({*map(str.casefold, term.aliases | {words[-1][0]})}):
+            if alias != (term.label or name).casefold():
+                aliases.setdefault(alias, []).append(sense)
+    return Lexicon(reduced, roots[0], shape=shape | skipped_counts, words=words, aliases=aliases)

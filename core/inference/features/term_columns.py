@@ -19,7 +19,7 @@ MIN_VOTE = 1e-3
 
 @dataclass(frozen=True, kw_only=True)
 class TermBatch:
-    lemmas: list[str]
+    names: list[str]
     definitions: list[str]
     name_vectors: Tensor
     definition_vectors: Tensor
@@ -46,9 +46,9 @@ def _compute_columns(
 ) -> Columns:
     """Each column is [term, candidate]. A stored ranker depends on their order."""
     index, links = get_term_index(inventory), inventory.graph.parent_matrix
-    lemmas, definitions = terms.lemmas[rows], terms.definitions[rows]
+    names, definitions = terms.names[rows], terms.definitions[rows]
     name_vectors, vectors = terms.name_vectors[rows], terms.definition_vectors[rows]
-    similarities = index.compute_similarities(lemmas, definitions) | {
+    similarities = index.compute_similarities(names, definitions) | {
         "name": (name_vectors @ state["names"].T).cpu().numpy(),
         "definition": (vectors @ state["definitions"].T).cpu().numpy(),
         "name_to_definition": (name_vectors @ state["definitions"].T).cpu().numpy(),
@@ -75,7 +75,7 @@ def _compute_columns(
         [
             [by_sense.get(sense, no_match) for sense in own_candidates]
             for by_sense, own_candidates in zip(
-                map(index.match_names, lemmas, definitions), sense_ids.tolist(), strict=True
+                map(index.match_names, names, definitions), sense_ids.tolist(), strict=True
             )
         ]
     )

@@ -5,6 +5,7 @@ import torch
 import torch.nn.functional as F
 
 from core.data.term_index import get_term_index
+from core.data.term_names import normalize_name
 from core.inference.features.protocol import (
     CandidateBatch,
     FeatureGroup,
@@ -46,7 +47,7 @@ class TermFeatures(FeatureGroup):
         leaves, index = np.sort(leaves[:MAX_HELD_OUT_LEAVES]), get_term_index(inventory)
         # A sense's first name is its own, and the rest are synonyms.
         queries = TermBatch(
-            lemmas=[index.lemmas[leaf] for leaf in leaves],
+            names=[index.names[leaf] for leaf in leaves],
             definitions=[index.definitions[leaf] for leaf in leaves],
             name_vectors=names[find_first_indices(sample.sense_ids[is_name], leaves)],
             definition_vectors=state["definitions"][leaves].float(),
@@ -56,7 +57,7 @@ class TermFeatures(FeatureGroup):
             inventory,
             examples.sense_vectors,
             queries.definition_vectors,
-            [(lemma,) for lemma in queries.lemmas],
+            [(normalize_name(name),) for name in queries.names],
             np.arange(len(leaves)),
             own_senses=leaves,
         )
@@ -69,15 +70,15 @@ class TermFeatures(FeatureGroup):
         rows, terms, logits = batch.hypernyms.query_indices, batch.queries.terms, np.zeros(0)
         assert terms
         if len(rows):
-            names = batch.sense_vectors.to_unit_vectors(terms.name_vectors[rows])
-            lemmas = [batch.queries.lemmas[row] for row in rows]
+            vectors = batch.sense_vectors.to_unit_vectors(terms.name_vectors[rows])
+            names = [terms.names[row] for row in rows]
             queries = TermBatch(
-                lemmas=lemmas,
-                own_senses=get_term_index(batch.inventory).find_senses(lemmas),
+                names=names,
+                own_senses=batch.inventory.find_terms(names),
                 definitions=[terms.definitions[row] for row in rows],
-                name_vectors=F.normalize(names - state["name_center"]),
+                name_vectors=F.normalize(vectors - state["name_center"]),
                 definition_vectors=batch.unit_vectors[rows],
             )
             features = compute_term_features(state, batch.inventory, queries, batch.hypernyms)
-            logits = compute_ranker_logits(state, torch.tensor(features).to(names)).cpu().numpy()
+            logits = compute_ranker_logits(state, torch.tensor(features).to(vectors)).cpu().numpy()
         return {"hypernym": FeatureTable({"term_score": logits.ravel()}, PRIORS)}

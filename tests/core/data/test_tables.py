@@ -26,3 +26,25 @@ def test_an_empty_json_lines_file_is_refused(tmp_path):
     (tmp_path / "rows.jsonl").write_text("\n")
     with pytest.raises(InputError, match="is empty"):
         list(read_table(tmp_path / "rows.jsonl", ("text",)))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Here it is:\n```csv\nword,gloss\ndog,An animal.\n```\n\n",
+        "~~~\nword\tgloss\ndog\tAn animal.\n~~~",
+        '```json\n{"word": "dog", "gloss": "An animal."}\n```\n',
+        "```\n| word | gloss |\n|:-----|------:|\n| dog  | An animal. |\n```\n",
+    ],
+)
+def test_markdown_syntax_is_not_a_row(tmp_path, text):
+    rows = read_table(write_table(tmp_path, text), ("word",), ("gloss",))
+    assert [(row.get_cell("word"), row.get_cell("gloss")) for row in rows] == [
+        ("dog", "An animal.")
+    ]
+
+
+def test_text_after_a_closing_fence_is_refused(tmp_path):
+    path = write_table(tmp_path, "```\nword\ndog\n```\n```\nword\ncat\n```\nGood luck\n")
+    with pytest.raises(InputError, match="line 9: text follows the table's closing fence"):
+        list(read_table(path, ("word",)))

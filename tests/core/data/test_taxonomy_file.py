@@ -30,7 +30,7 @@ def test_a_root_with_children_needs_no_parent_cell(tmp_path):
     ("rows", "message"),
     [
         ("food,\nfruit,food.\n", r"line 3: is the parent 'food\.' meant to be 'food'"),
-        ("fruit,food\n```\n", "line 3: '```' has no `parent` and no children"),
+        ("fruit,food\nThe end\n", "line 3: 'The end' has no `parent` and no children"),
         ("fruit,food\napple,fruit\norange,fuit\n", "line 4: .*'fuit' meant to be 'fruit'.* root"),
         ("apple,fruit\norange,Friut\npear,fruit\n", "line 3: .*'Friut' meant to be 'fruit'"),
         ("fruit,apple\nfruit,pear\nfood,fruit\n", r"swapped.* roots \(2.* leaves \(1.* intended"),
@@ -62,7 +62,7 @@ def test_intended_roots_are_accepted(tmp_path, rows):
 
 
 def test_the_shape_is_counted_without_the_virtual_root():
-    expected = {"nodes": 32, "roots": 2, "depth": 3, "implied_links": 0}
+    expected = {"nodes": 32, "roots": 2, "definitions": 32, "depth": 3, "implied_links": 0}
     assert read_taxonomy(KITCHEN / "taxonomy.csv").shape == expected
 
 

@@ -7,7 +7,7 @@ from core.data.build import build_dataset
 from core.data.inventory import Inventory, TrainingSet
 from core.evaluation.items import count_items
 from core.utils.errors import InputError
-from tests.support.toy_data import INSTRUMENTS, KITCHEN
+from tests.support.toy_data import INSTRUMENTS, KITCHEN, write_rows
 
 
 def test_held_out_terms_are_leaves_whose_texts_are_not_trained_on():
@@ -63,3 +63,11 @@ def test_with_the_taxonomy_as_inventory_every_sense_is_a_candidate_and_none_is_n
     )
     assert counts["new_sense"] == counts["hypernym"] == 0 < default["hypernym"]
     assert counts["wsd"] > default["wsd"]
+
+
+def test_the_summary_gives_the_share_of_terms_with_a_definition(tmp_path):
+    rows = [[f"term {i}", "root", "A term." * (i < 9)] for i in range(11)]
+    path = write_rows(tmp_path / "a.csv", "child,parent,gloss", rows)
+    dataset = build_dataset(Settings(taxonomy=str(path)))
+    assert dataset.taxonomy_shape["definitions"] == 9
+    assert "Terms with a definition: 75%" in dataset.format_summary()

@@ -48,3 +48,15 @@ def test_an_unknown_parent_is_named(kitchen_model, tmp_path):
     path = write_rows(tmp_path / "terms.csv", "word,gloss,parent", [["plum", "a fruit", "friut"]])
     with pytest.raises(InputError, match=r"line 2: the parent 'friut' .* Did you mean fruit"):
         Predictor(kitchen_model).evaluate_file(path)
+
+
+def test_a_qualified_name_is_a_new_term_below_the_unqualified_one(term_model, tmp_path):
+    model = Predictor(term_model)
+    prediction = model.predict_hypernyms("drum (marching)", "A kind of drum.")
+    assert prediction.hypernym_labels[0] == "drum" and prediction.sense is None
+    assert "drum" not in model.predict_hypernyms("Drum", "A kind of drum.").hypernym_labels
+    parent = "http://purl.obolibrary.org/obo/INST_0042"
+    rows = [["drum (marching)", "", parent], ["drum", "", parent]]
+    result = model.evaluate_file(write_rows(tmp_path / "terms.csv", "word,gloss,parent", rows))
+    assert [item["word"] for item in result.predictions] == ["drum (marching)"]
+    assert result.skipped == {SEEN: 1}

@@ -1,4 +1,5 @@
 import gzip
+import tracemalloc
 import zipfile
 
 import pytest
@@ -151,7 +152,9 @@ NESTED_ENTITIES = '<!ENTITY e0 "text">' + "".join(
         ("child,parent\na,b\n", "not valid Turtle"),
         ("", "no term has a parent"),
         (OBO.replace("true", "maybe"), "line 22: not valid OBO"),
-        (OBO.replace("xref:", "is_a: X:2 !"), r"cycle: X:\d \(\w+\) -> "),
+        (SKOS + ":X_1 s:broader :X_2 .", r"cycle: X:\d \(\w+\) -> "),
+        (SKOS + ":a :b " + "<<( :a :b " * 200_000 + ":c" + " )>>" * 200_000 + " .", "nesting"),
+        (SKOS + "<< :a :b '>>' >> :b " + "<< :a :b # >>\n" * 300, "levels of nesting"),
         (OBO.encode("utf-16"), "not UTF-8"),
     ],
     ids=lambda value: value[-24:],
@@ -170,3 +173,32 @@ def test_the_size_limit_applies_after_decompression(tmp_path, monkeypatch, name)
     path.write_bytes(path.read_bytes()[:100])
     with pytest.raises(InputError, match="cannot be decompressed"):
         read_taxonomy(path)
+
+
+def test_quoted_triples_that_are_not_nested_are_accepted(tmp_path):
+    text = SKOS + ':X_1 :cites <<( :a :b "<<" )>> . << :a :b :c >> :d """ " << """ . # <<\n' * 300
+    assert read_taxonomy(write_file(tmp_path / "a.ttl", text)).shape["nodes"] == 2
+
+
+def measure_peak_bytes(function):
+    tracemalloc.start()
+    try:
+        function()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("name", ["a.obo.gz", "a.obo.zip"])
+def test_memory_is_small_for_empty_lines_and_oversized_archives(tmp_path, monkeypatch, name):
+    size = 5_000_000
+    path = write_file(tmp_path / name, OBO + "\r" * size)
+    read_taxonomy(path)
+    assert measure_peak_bytes(lambda: read_taxonomy(path)) < 4 * size
+    monkeypatch.setattr("core.data.ontology.compression.MAX_ONTOLOGY_BYTES", size)
+
+    def read_oversized_file():
+        with pytest.raises(InputError, match="when decompressed"):
+            read_taxonomy(path)
+
+    assert measure_peak_bytes(read_oversized_file) < size / 4

@@ -41,7 +41,7 @@ def test_a_held_out_leaf_has_the_columns_that_it_would_have_as_a_new_term(model)
     entries[:, 1] = np.searchsorted(others, entries[:, 1])
     reduced = Inventory(inventory.graph.select_senses(others.tolist()), inventory.lemmas, entries)
     query = {
-        "lemmas": [index.lemmas[leaf]],
+        "names": [index.names[leaf]],
         "definitions": [index.definitions[leaf]],
         "name_vectors": state["names"][[leaf]],
         "definition_vectors": state["definitions"][[leaf]],

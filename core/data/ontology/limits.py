@@ -1,4 +1,4 @@
-"""Limits on an RDF/XML file. Editors abbreviate namespaces with entities, so those are allowed."""
+"""Limits on RDF files that Oxigraph lacks."""
 
 import re
 from xml.parsers import expat
@@ -8,9 +8,24 @@ from core.utils.errors import InputError
 MAX_DEPTH = 200
 MAX_ENTITY_CHARACTERS = 1000
 """With the entities that it refers to expanded. Expat itself limits the total expansion."""
+TURTLE_TOKEN = re.compile(
+    rb"""(<<|>>)|<[^>]*+>?|#.*|\\.|(?P<quote>"{3}|'{3}|"|')(?:\\.|(?!(?P=quote))[\s\S])*+(?P=quote)?"""
+)
+"""A quoted triple's delimiter, or an IRI, comment, escape or string that may contain one."""
+
+
+def check_turtle(data: bytes, source: object) -> None:
+    """Oxigraph recurses into quoted triples, so deep ones overflow its stack."""
+    if data.count(b"<<") <= MAX_DEPTH:
+        return
+    depth = 0
+    for token in TURTLE_TOKEN.finditer(data):
+        if token[1] and (depth := depth + (1 if token[1] == b"<<" else -1)) > MAX_DEPTH:
+            raise InputError(f"{source}: more than {MAX_DEPTH} levels of nesting.")
 
 
 def check_xml(data: bytes, source: object) -> None:
+    """Editors abbreviate namespaces with entities, so those are allowed."""
     parser, depth = expat.ParserCreate(), 0
     entity_lengths: dict[str, int] = {}
 
