@@ -105,15 +105,26 @@ def format_prediction(prediction: Prediction) -> str:
     probabilities = p.hypernym_probabilities or repeat(None)
     if hypernyms := list(map(_format_sense, p.hypernyms, p.hypernym_labels, probabilities)):
         lines.append(f"  hypernyms  {', '.join(hypernyms)}")
-    return "\n".join(lines)
+    return "\n".join(map(_join_lines, lines))
 
 
 def format_tagged_word(prediction: Prediction) -> str:
     """Return its start and end offsets, the word, its sense and whether that is new, with tabs."""
     p = prediction
     sense = _format_sense(p.sense or "", p.label, p.probability)
-    cells = p.start, p.start + len(p.word), " ".join(p.word.split()), sense, "new" * p.is_new
+    cells = (
+        p.start,
+        p.start + len(p.word),
+        " ".join(p.word.split()),
+        _join_lines(sense),
+        "new" * p.is_new,
+    )
     return "\t".join(map(str, cells)).rstrip()
+
+
+def _join_lines(text: str) -> str:
+    """Users' text may have line breaks and tabs, which would start another record or cell."""
+    return " ".join(text.replace("\t", " ").splitlines())
 
 
 def _format_sense(name: str, label: str | None, probability: float | None) -> str:

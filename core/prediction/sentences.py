@@ -1,19 +1,23 @@
 """Streaming English text as sentences of tokens with parts of speech, by spaCy."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from functools import cache
 from importlib.util import find_spec
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from core.data.downloads import TAGGER_NAME, fetch_tagger
+from core.prediction.cleaning import MAX_MARKUP_CHARACTERS, clean_text
 from core.utils.errors import InputError
-from core.utils.text import ASCII_PUNCTUATION, to_nfc
 
 BLOCK_CHARACTERS = 1 << 15
 """Text is read in blocks of this size. A longer sentence is split."""
 PARAGRAPH_BREAK = re.compile(r"\n[^\S\n]*\n")
+INFIX = r'[][(){}";?!]'
+"""spaCy splits these off only at the ends of a word."""
 
 
 class Sentence(NamedTuple):
@@ -21,7 +25,7 @@ class Sentence(NamedTuple):
     """As it is in the input."""
     start: int
     tokens: Any
-    """A spaCy Span, in NFC, with ASCII punctuation and single spaces."""
+    """A spaCy Span of the clean text, with single spaces."""
     spans: list[tuple[int, int]]
     """Each token's offsets in the input."""
 
@@ -31,8 +35,10 @@ def load_pipeline() -> Any:
     import spacy
 
     source = TAGGER_NAME if find_spec(TAGGER_NAME) else fetch_tagger()
-    pipeline = spacy.load(source, exclude=["parser", "ner", "lemmatizer"])
+    pipeline: Any = spacy.load(source, exclude=["parser", "ner", "lemmatizer"])
     pipeline.enable_pipe("senter")
+    infixes = spacy.util.compile_infix_regex([*(pipeline.Defaults.infixes or ()), INFIX])
+    pipeline.tokenizer.infix_finditer = infixes.finditer
     return pipeline
 
 
@@ -53,32 +59,36 @@ def read_blocks(path: Path) -> Iterator[str]:
 
 def read_sentences(blocks: Iterable[str]) -> Iterator[Sentence]:
     """A block's last sentence may be incomplete, so it is parsed again with the next block."""
-    text, offset, pending = "", 0, list[Sentence]()
+    text, offset, next_start, pending = "", 0, 0, list[Sentence]()
     for block in blocks:
         text += block
-        sentences = _parse_text(text, offset)
-        pending = [s for s in sentences[-1:] if offset + len(text) - s.start < BLOCK_CHARACTERS]
+        sentences, end = _parse_text(text, offset, next_start), offset + len(text)
+        pending = [s for s in sentences[-1:] if end - s.start < BLOCK_CHARACTERS]
         yield from sentences[: len(sentences) - len(pending)]
-        consumed = pending[0].start - offset if pending else len(text)
+        next_start = pending[0].start if pending else end
+        consumed = max(next_start - offset - MAX_MARKUP_CHARACTERS, 0)  # Markup may open earlier.
         text, offset = text[consumed:], offset + consumed
     yield from pending
 
 
-def _parse_text(text: str, offset: int) -> list[Sentence]:
-    """Whitespace tokens are removed first, so that line wrapping changes no tag."""
+def _parse_text(text: str, offset: int, min_start: int) -> list[Sentence]:
+    """`text` is at `offset` in the input, and is parsed from the input's offset `min_start`.
+
+    Whitespace tokens are removed first, so that line wrapping changes no tag.
+    """
     from spacy.tokens import Doc
 
-    pipeline, paragraphs = load_pipeline(), []
-    folded = text.translate(ASCII_PUNCTUATION)
-    starts = [0, *(match.end() for match in PARAGRAPH_BREAK.finditer(text))]
-    for start, end in zip(starts, [*starts[1:], len(text)], strict=True):
-        tokens = [token for token in pipeline.tokenizer(folded[start:end]) if not token.is_space]
-        spans = [(offset + start + t.idx, offset + start + t.idx + len(t)) for t in tokens]
-        spaces = [folded[i - offset : i - offset + 1].isspace() for _, i in spans]
+    pipeline, paragraphs, clean = load_pipeline(), [], clean_text(text)
+    input_starts, input_ends = (clean.starts + offset).tolist(), (clean.ends + offset).tolist()
+    first = bisect_left(input_starts, min_start)
+    starts = [first, *(match.end() for match in PARAGRAPH_BREAK.finditer(clean.text, first))]
+    for start, end in pairwise([*starts, len(clean.text)]):
+        tokens = [t for t in pipeline.tokenizer(clean.text[start:end]) if not t.is_space]
+        bounds = [(start + t.idx, start + t.idx + len(t)) for t in tokens]
+        spans = [(input_starts[i], input_ends[j - 1]) for i, j in bounds]
+        spaces = [clean.text[j : j + 1].isspace() for _, j in bounds]
         if tokens:
-            paragraphs.append(
-                (Doc(pipeline.vocab, [to_nfc(t.text) for t in tokens], spaces), spans)
-            )
+            paragraphs.append((Doc(pipeline.vocab, [t.text for t in tokens], spaces), spans))
     return [
         Sentence(
             text[token_spans[0][0] - offset : token_spans[-1][1] - offset],

@@ -1,5 +1,6 @@
 """Finding the words that a model covers in plain text."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -16,6 +17,7 @@ NOUN_TAGS = {"NOUN", "PROPN"}
 FUNCTION_TAGS = {"DET", "PRON", "ADP", "AUX", "CCONJ", "SCONJ", "PART", "PUNCT"}
 """No noun phrase starts with one, although WordNet lists `the street` and `a level`."""
 POS_SAMPLE_SIZE = 1000
+HYPHEN = re.compile(r"\b-\b")
 
 
 class TaggedWord(NamedTuple):
@@ -73,7 +75,9 @@ class WordFinder:
         return is_postmodified or (last_tag in NOUN_TAGS and first_tag not in FUNCTION_TAGS)
 
     def _list_known_lemmas(self, phrase: str) -> tuple[str, ...]:
-        for form in dict.fromkeys(map(normalize_word, (phrase, phrase.replace("-", " ")))):
+        """A hyphen may stand for a lemma's space, and an en dash only for its hyphen."""
+        spellings = phrase, phrase.replace("–", "-"), HYPHEN.sub(" ", phrase)
+        for form in map(normalize_word, dict.fromkeys(spellings)):
             if (lemmas := self.lemmatizer.list_lemmas(form))[0] in self.lemmatizer.known_lemmas:
                 return lemmas
         return ()

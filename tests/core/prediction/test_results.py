@@ -1,13 +1,16 @@
 import json
 import re
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+from core.prediction.results import format_prediction, format_tagged_word
 from core.predictor import Predictor
 from core.utils.errors import InputError
 from tests.support.processes import run_module
-from tests.support.toy_data import KITCHEN, write_rows
+from tests.support.toy_data import INSTRUMENTS, KITCHEN, write_rows
 
 
 def test_sense_probabilities_sum_to_one_with_the_new_sense(kitchen_model):
@@ -93,3 +96,18 @@ def test_a_known_term_is_not_its_own_hypernym(term_model):
 def test_the_thesis_rule_has_no_probabilities(prepare_run, export_run):
     prediction = Predictor(export_run(prepare_run(rule="thesis"))).predict("A dish.", "dish")
     assert prediction.sense and prediction.probability is prediction.hypernym_probabilities is None
+
+
+def test_line_breaks_in_users_text_start_no_output_line(kitchen_model):
+    prediction = Predictor(kitchen_model).predict("An apple\n  sense  none\u2028x", "apple")
+    prediction = replace(prediction, sense="a\nb\tc", gloss="d\r\ne")
+    assert len(format_prediction(prediction).splitlines()) == 4
+    assert re.fullmatch(r"3\t8\tapple\ta b c [^\t\n]*(\tnew)?", format_tagged_word(prediction))
+
+
+def test_a_camel_case_label_is_found_in_text(prepare_term_run, export_run, tmp_path):
+    (path := tmp_path / "a.obo").write_text(
+        Path(INSTRUMENTS).read_text().replace("name: wind instrument", "name: WindInstrument")
+    )
+    model = Predictor(export_run(prepare_term_run(taxonomy=str(path))))
+    assert model.predict("Two wind instruments.", "wind instrument").label == "WindInstrument"

@@ -71,3 +71,24 @@ def test_a_file_that_is_not_utf8_is_refused_before_any_output(kitchen_model, tmp
     (tmp_path / "text.txt").write_bytes(b"An apple. " * 9000 + b"\xe9.")
     with pytest.raises(InputError, match="not UTF-8"):
         Predictor(kitchen_model).tag_file(tmp_path / "text.txt")
+
+
+@pytest.mark.parametrize("block_size", [1 << 15, 70])
+def test_pasted_text_gets_the_tags_of_the_clean_text(monkeypatch, block_size):
+    monkeypatch.setattr("core.prediction.sentences.BLOCK_CHARACTERS", block_size)
+    lemmas = ["bird", "cat", "dog", "elephant", "fish", "officer", "police", "police_officer"]
+    text = (
+        "Then the police—officers came with a dog— a big one. [The bird](birds.md) saw the "
+        "dog.[1] It ate the **ﬁsh** in the cat-\nalog. The ele-\nphants fed the dog(s) a bird.\n\n"
+    )
+    assert find_words(lemmas, text * 3) == 3 * [
+        ("police", "police"), ("officers", "officer"), ("dog", "dog"), ("bird", "bird"),
+        ("dog", "dog"), ("ﬁsh", "fish"), ("ele-\nphants", "elephant"), ("dog", "dog"),
+        ("bird", "bird"),
+    ]  # fmt: skip
+
+
+def test_a_dash_joins_only_the_words_of_a_hyphenated_lemma():
+    lemmas = ["blood-brain_barrier", "fire_engine", "engine"]
+    text = "The fire–engine passed the blood–brain barrier and a fire-engine."
+    assert [lemma for _, lemma in find_words(lemmas, text)] == ["engine", *lemmas[:2]]
