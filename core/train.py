@@ -62,7 +62,7 @@ def main() -> None:
     result = trainer.run_to_completion()
     metrics = result.metrics
     is_feasible = compute_constraint_violation(metrics, settings) <= 0
-    if args.out and is_feasible:
+    if args.out:
         model = result.model.to_archive()
         model = model if args.as_tested else build_full_model(settings, model)
         write_model_directory(args.out, model, result.test.key_file)
@@ -76,8 +76,9 @@ def main() -> None:
         stdout.print(format_table([f"epoch {epoch}", *titles], rows))
     if not is_feasible:
         raise RunError(
-            "Every epoch exceeded max_false_containment; the smallest violation is shown. "
-            "Train for more epochs, or raise negative_weight."
+            "Every epoch exceeded max_false_containment. The one with the smallest violation is "
+            + (f"shown, and its model is kept in {args.out}. " if args.out else "shown. ")
+            + "For a feasible one, train for more epochs, or raise negative_weight."
         )
 
 

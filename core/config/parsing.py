@@ -25,6 +25,7 @@ from core.config.components import (
 )
 from core.config.data_settings import PUBLIC_CORPORA, SPLITS, TERMS
 from core.config.settings import (
+    HIERARCHY_SCORE,
     PATH_SETTINGS,
     TEXT_SETTINGS,
     Settings,
@@ -87,16 +88,15 @@ class SettingParser:
                 files.setdefault(setting, {})[file.name] = file
         return replace(self, component_files=files)
 
-    def get_model_defaults(self, models: list[str]) -> dict[str, Any]:
-        """Return the defaults that these values of `model` add or change."""
+    def get_model_defaults(self, models: list[str], is_limited: bool) -> dict[str, Any]:
+        """Return the defaults that depend on `model`. `is_limited` is for false containment."""
+        scales = list_containment_scales(models, self.component_files)
+        limit = 1.0
+        if is_limited and len(scales) < 2:  # No one limit is fair to several scales.
+            own_limits = filter(None, (scale.max_false_containment for scale in scales))
+            limit = next(own_limits, self.fields["max_false_containment"].default)
         defaults = {name: field.default for name, field in self.user_fields.items()}
-        limits = [
-            g.max_false_containment for g in list_containment_scales(models, self.component_files)
-        ]
-        # No one limit is fair to several scales.
-        if limit := 1.0 if len(limits) > 1 else next(iter(limits), None):
-            defaults["max_false_containment"] = limit
-        return defaults
+        return defaults | {"max_false_containment": limit}
 
     def parse_name(self, key: object) -> str:
         check_setting_name(name := normalize_key(key), self.fields)
@@ -175,7 +175,8 @@ def parse_settings(arguments: list[str]) -> tuple[Settings, dict[str, Any]]:
     raw_values = split_overrides(arguments)
     parser = SettingParser(Path.cwd()).add_components({k: [v] for k, v in raw_values.items()})
     values = parser.parse_overrides(raw_values)
-    defaults = parser.get_model_defaults([values["model"]] if "model" in values else [])
+    is_limited = values.get("select_by") in (None, HIERARCHY_SCORE)
+    defaults = parser.get_model_defaults([values["model"]] if "model" in values else [], is_limited)
     return Settings(**attach_files(defaults | values, parser.component_files)), values
 
 

@@ -26,6 +26,7 @@ from core.config.registry import (
 )
 from core.utils.errors import InputError, RunError, suggest_name
 
+HIERARCHY_SCORE = "dev/hierarchy/score"
 Threshold = Annotated[float, Field(gt=0, lt=1)]
 COMPONENT = (SettingTag.CROSS_CHECKED, SettingTag.SWITCH)
 
@@ -120,8 +121,9 @@ class Settings(DataSettings):
     """The dev metric that selects a run's epoch. Unset, it is the study's objective."""
     max_false_containment: Annotated[float, IF_CONTAINMENT] = Field(0.05, ge=0, le=1)
     """An epoch with more false containment is infeasible. It is selected only if no epoch is
-    feasible, and its trial cannot win. The default is 0.1 for `gaussians`, and 1 in a space that
-    searches several geometries with regions."""
+    feasible, and its trial cannot win. The default applies if the hierarchy score is an objective
+    or `select_by`, and is 0.1 for `gaussians`. It is 1, no limit, for other metrics and in a space
+    that searches several geometries with regions."""
     refit: Annotated[bool, SettingTag.CROSS_CHECKED] = False
     """Train again on train and dev together, for the selected number of epochs, before testing."""
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from core.config.settings import HIERARCHY_SCORE as HIERARCHY_SCORE
 from core.config.settings import Settings
 from core.evaluation import calibration_error, hierarchy, hypernym, new_sense, official_f1, wsd
 from core.evaluation.metric import HierarchyMetric, Metric, TaskMetric
@@ -16,7 +17,6 @@ METRICS = Registry[Metric](
     *official_f1.METRICS,
     *calibration_error.METRICS,
 )
-HIERARCHY_SCORE = "dev/hierarchy/score"
 FALSE_CONTAINMENT = "dev/hierarchy/false_containment"
 AVERAGE_PRECISION = "dev/hierarchy/average_precision"
 SIBLING_AVERAGE_PRECISION = "dev/hierarchy/sibling_average_precision"

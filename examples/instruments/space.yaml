@@ -3,8 +3,7 @@ trials: 2
 objective: dev/hypernym/mrr
 fixed:
   taxonomy: instruments.obo
-  max_false_containment: 1   # The objective is a task metric, which needs no constraint.
-  eval_every: 20             # Only the last epoch is scored: a small dev set cannot choose one.
+  eval_every: 20   # Only the last epoch is scored: a small dev set cannot choose one.
   hidden: 512
   dropout: 0.3
   parent_weight: 3

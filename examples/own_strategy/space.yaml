@@ -7,7 +7,6 @@ fixed:
   train: ../kitchen/sentences.csv
   n_c: 12                             # The toy kitchen trains on only 26 senses.
   targets_per_episode: 8
-  max_false_containment: 1            # Average precision needs no constraint.
   eval_every: 5
 search:
   strategy: [random, neighbors, nearest.py:NearestNegatives]

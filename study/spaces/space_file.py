@@ -14,6 +14,7 @@ from core.config.data_settings import get_term_defaults
 from core.config.parsing import SettingParser
 from core.config.settings import (
     CROSS_CHECKED_SETTINGS,
+    HIERARCHY_SCORE,
     INPUT_SETTINGS,
     Settings,
     get_setting_fields,
@@ -34,6 +35,8 @@ SPACE_KEYS = (
     "description", "trials", "time", "objective", "prune", "fixed", "search", "start", "factors",
     "seed_count", "replicate",
 )  # fmt: skip
+DERIVED_DEFAULTS = ("dev_fold", "max_false_containment")
+"""These depend on the space, unless a stored study has a value for them."""
 MAX_TRIALS = 100_000
 MAX_DATA_VARIANTS = 64
 SECONDS_PER_UNIT = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
@@ -96,7 +99,7 @@ def load_space(
             base_directory=base_directory,
             ignored_names=frozenset({*overrides, *removed_names}),
         )
-        defaults = Settings().to_json() | {"dev_fold": None} | (defaults or {})
+        defaults = Settings().to_json() | dict.fromkeys(DERIVED_DEFAULTS) | (defaults or {})
         return _parse_space(sections, parser, overrides, defaults)
 
 
@@ -164,11 +167,16 @@ def _parse_space(
     models = search["model"].values or [] if "model" in search else [fixed_model]
     compares_regions = len(list_containment_scales(models, parser.component_files)) > 1
     term_defaults = get_term_defaults(fixed | search | overrides)
+    objective = parse_objective(sections.get("objective"), compares_regions)
+    selection = search["select_by"].values if "select_by" in search else None
+    selection = selection or [(fixed | overrides).get("select_by")]
+    is_limited = HIERARCHY_SCORE in objective + selection or bool(defaults["max_false_containment"])
+    model_defaults = parser.get_model_defaults(models, is_limited)
     space = Space(
         description=str(sections.get("description", "")).strip(),
         trials=trials,
-        objective=parse_objective(sections.get("objective"), compares_regions),
-        fixed=defaults | parser.get_model_defaults(models) | term_defaults | fixed | overrides,
+        objective=objective,
+        fixed=defaults | model_defaults | term_defaults | fixed | overrides,
         component_files=parser.component_files,
         defaults=defaults,
         search=_sort_by_conditions(search),

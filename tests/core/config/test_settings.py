@@ -1,5 +1,6 @@
 import pytest
 
+from core.config.parsing import parse_settings
 from core.config.registry import FEATURE_GROUPS, GEOMETRIES
 from core.config.settings import PATH_SETTINGS, Settings, get_setting_fields
 from core.evaluation.registry import FALSE_CONTAINMENT
@@ -71,3 +72,8 @@ def test_settings_that_do_not_apply_change_nothing(prepare_run, base):
 def test_invalid_settings_are_refused(values, message):
     with pytest.raises(InputError, match=message):
         Settings(**values)
+
+
+def test_a_run_that_a_task_metric_selects_has_no_false_containment_limit():
+    assert parse_settings([])[0].max_false_containment == 0.05
+    assert parse_settings(["select_by=dev/wsd/accuracy"])[0].max_false_containment == 1

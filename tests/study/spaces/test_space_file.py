@@ -146,3 +146,26 @@ def test_fuzzed_spaces_are_read_or_refused(parse_space, name, edits):
         assert "s.yaml" in str(error)
     else:
         assert parse_space(format_space(space)).list_changes(space) == []
+
+
+@pytest.mark.parametrize(
+    ("sections", "expected"),
+    [
+        ({}, 0.05),
+        ({"objective": "dev/hypernym/mrr"}, 1),
+        ({"objective": ["dev/hypernym/mrr", "dev/hierarchy/score"]}, 0.05),
+        ({"objective": "dev/hypernym/mrr", "fixed": {"select_by": "dev/hierarchy/score"}}, 0.05),
+        ({"objective": "dev/hypernym/mrr", "fixed": {"model": "gaussians"}}, 1),
+        ({"objective": "dev/hypernym/mrr", "fixed": {"max_false_containment": 0.2}}, 0.2),
+    ],
+    ids=str,
+)
+def test_false_containment_is_limited_by_default_only_where_the_score_selects(sections, expected):
+    space = load_space(sections)
+    assert space.fixed["max_false_containment"] == expected
+    assert not load_space(sections, {}, space.defaults).list_changes(space)
+
+
+def test_a_stored_default_limit_still_applies_to_a_task_objective():
+    space = load_space({"objective": "dev/hypernym/mrr"}, {}, {"max_false_containment": 0.05})
+    assert space.fixed["max_false_containment"] == 0.05
