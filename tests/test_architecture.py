@@ -22,6 +22,7 @@ def test_no_module_branches_on_the_name_of_a_geometry():
     assert not find_files_matching(r"\.model (==|!=|in|not in) ", "core", "study")
 
 
-def test_the_only_private_api_is_mlflows_list_of_migrations():
+def test_the_only_private_apis_are_mlflows_migrations_and_rays_node():
     pattern = r"\b(ray|optuna|mlflow|torch)(\.\w+)*\._[a-z]|mlflow\.store|unittest"
-    assert find_files_matching(pattern, "core", "study") == {"study/tracking/client.py"}
+    expected = {"study/tracking/client.py", "study/execution/private_instance.py"}
+    assert find_files_matching(pattern, "core", "study") == expected

@@ -1,15 +1,12 @@
-"""Starting a private Ray instance, or joining a cluster."""
+"""Connecting to a private Ray instance or to a cluster, and the workers' environment."""
 
 import gc
 import logging
 import os
 import re
-import secrets
-import site
-import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -18,6 +15,7 @@ import core
 from core.utils.cli import install_signal_handlers
 from core.utils.errors import InputError, RunError, summarize_error
 from core.utils.temporary import create_locked_directory
+from study.execution.private_instance import configure_private_instance, start_private_instance
 
 RAY_ENVIRONMENT_DEFAULTS = {
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
@@ -26,30 +24,40 @@ RAY_ENVIRONMENT_DEFAULTS = {
     "TUNE_MAX_PENDING_TRIALS_PG": "64",
     "RAY_AIR_NEW_OUTPUT": "0",  # The new output prints a banner at any verbosity.
     "RAY_DISABLE_IMPORT_WARNING": "1",
-    "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
 }
-LOGGING_OPTIONS: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.CRITICAL}
+WORKER_ENVIRONMENT = {"RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "1"}
+"""It hides the node's GPUs from a worker that has none, whose optimiser would open a CUDA context.
+
+Tune reuses an actor only for an equal request, so no trial with a GPU runs in such a worker.
+"""
+STUDY_PATH = Path(__file__).parents[1]
 
 
 @contextmanager
 def connect_to_ray(address: str | None) -> Iterator[None]:
     """Call it before Ray is imported. With no `address`, start a private instance."""
     if not address:
-        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # Listen on loopback only.
-        os.environ.setdefault("RAY_prestart_worker_first_driver", "0")  # Tune starts the workers.
+        configure_private_instance()
     for name, value in RAY_ENVIRONMENT_DEFAULTS.items():
         os.environ.setdefault(name, value)
     import ray
 
     logging.getLogger("ray").setLevel(logging.CRITICAL)
-    with create_locked_directory(_select_session_parent()) as session_directory:
+    with ExitStack() as stack:
         try:
-            with ThreadPoolExecutor(1) as executor:  # ray.init mostly waits, so import meanwhile.
+            with ThreadPoolExecutor(1) as executor:  # Starting mostly waits, so import meanwhile.
                 executor.submit(import_module, "ray.tune")
                 if address:
                     _join_cluster(address)
                 else:
-                    _start_private_instance(session_directory)
+                    directory = stack.enter_context(
+                        create_locked_directory(_select_session_parent())
+                    )
+                    _connect_driver(
+                        stack.enter_context(start_private_instance(directory)),
+                        {"env_vars": WORKER_ENVIRONMENT | {"HOME": str(Path.home())}},
+                        import_paths=[str(STUDY_PATH.parent)],
+                    )
             install_signal_handlers()  # ray.init replaced them.
             yield
         finally:
@@ -66,37 +74,13 @@ def _select_session_parent() -> Path:
     )
 
 
-def _start_private_instance(temporary_home: Path) -> None:
-    """Ray probes cloud metadata addresses unless HOME has this file, so substitute a HOME."""
-    import joblib
-    import ray
-
-    (temporary_home / "ray_bootstrap_config.yaml").write_text("{}")
-    real_home = str(Path.home())
-    os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
-    os.environ.setdefault("PYTHONUSERBASE", site.getuserbase())  # For `pip install --user`.
-    os.environ["HOME"] = str(temporary_home)
-    try:
-        ray.init(
-            address="local",
-            num_cpus=joblib.cpu_count(),  # Unlike Ray's count, it respects the CPU affinity.
-            _temp_dir=str(temporary_home),
-            object_spilling_directory=tempfile.mkdtemp(),
-            include_dashboard=False,
-            runtime_env={"env_vars": {"HOME": real_home}},
-            **LOGGING_OPTIONS,
-        )
-    finally:
-        os.environ["HOME"] = real_home
-
-
 def _join_cluster(address: str) -> None:
     import ray
 
     # Paths rather than modules, because Ray cannot copy a module object inside a job.
-    package_paths = [*core.__path__, str(Path(__file__).parents[1])]
+    runtime_env = {"py_modules": [*core.__path__, str(STUDY_PATH)], "env_vars": WORKER_ENVIRONMENT}
     try:
-        ray.init(address=address, runtime_env={"py_modules": package_paths}, **LOGGING_OPTIONS)
+        _connect_driver(address, runtime_env, import_paths=[])
     except ray.exceptions.AuthenticationError:
         raise InputError(
             f"The cluster at {address} rejected this machine's token. Put the cluster's token in "
@@ -105,3 +89,25 @@ def _join_cluster(address: str) -> None:
     except (ConnectionError, ValueError, RuntimeError) as error:
         reason = summarize_error(error)
         raise RunError(f"Cannot join the Ray cluster at {address}: {reason}") from None
+
+
+def _connect_driver(address: str, runtime_env: dict[str, Any], import_paths: list[str]) -> None:
+    """`import_paths` come first in a worker's `sys.path`.
+
+    Ray would put the working directory there, where a user's `core` or `study` shadows ours.
+    """
+    import ray
+    from ray.job_config import JobConfig
+
+    class FixedPathJobConfig(JobConfig):
+        def _serialize(self) -> bytes:
+            self._py_driver_sys_path = import_paths
+            return super()._serialize()
+
+    ray.init(
+        address=address,
+        runtime_env=runtime_env,
+        job_config=FixedPathJobConfig(),
+        log_to_driver=False,
+        logging_level=logging.CRITICAL,
+    )

@@ -27,6 +27,13 @@ def build_launch_command(space, store, *options):
     return build_command("study.launch", "--space", space, "--store", store, *options)
 
 
+def write_clashing_modules(directory):
+    """Return the environment of a launcher that ignores them, so only its workers are tested."""
+    for name in ("core", "study"):
+        (directory / f"{name}.py").write_text("raise AssertionError('the module of a user')")
+    return {"PYTHONSAFEPATH": 1}
+
+
 def run_command(*command, status=0, env=None, cwd=None):
     result = subprocess.run(
         list(map(str, command)),
