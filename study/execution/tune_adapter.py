@@ -4,7 +4,6 @@ import json
 import tempfile
 import time
 import warnings
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
@@ -20,6 +19,7 @@ from study.execution.trainable import TrialJob, TrialTrainable
 from study.search.scheduler import TrialScheduler
 from study.search.worker_report import WorkerReport
 from study.storage.checkpoints import get_checkpoint_file_name, get_result_file_name
+from study.storage.trial import Hardware
 
 CLUSTER_POLL_INTERVAL_SECONDS = 2
 
@@ -31,8 +31,8 @@ class TuneAdapter:
         self, scheduler: TrialScheduler, requests: list[Resources], cluster: ClusterResources
     ) -> None:
         self.scheduler, self.requests, self.cluster = scheduler, requests, cluster
-        self._request_indices: dict[int, int] = {}
-        """By trial number."""
+        self._waiting_numbers: list[int] = []
+        """The trials that wait for a slot on their block's device, which Tune does not know."""
         self.error: Exception | None = None
         self._numbers_by_tune_id: dict[str, int] = {}
         self._slot_count, self._last_poll_time = -1, 0.0
@@ -50,13 +50,18 @@ class TuneAdapter:
 
     def suggest_config(self, tune_id: str) -> Any:
         scheduler = self.scheduler
-        if len(scheduler.active) >= self._get_max_concurrency():
-            return None
-        trial = scheduler.start_next_trial()
-        if trial is None:
+        if not (selection := self._select_trial()):
             return None if scheduler.active else tune.search.Searcher.FINISHED
-        self._numbers_by_tune_id[tune_id] = trial.number
-        request = self._assign_request(trial.number)
+        number, request = selection
+        self._numbers_by_tune_id[tune_id] = number
+        hardware, required_device = _get_hardware(request), scheduler.get_required_device(number)
+        if required_device not in (None, hardware.device):
+            stderr.print(
+                f"Trial {number} runs on {hardware.device}. It or its block began on "
+                f"{required_device}, where this launch has no slot."
+            )
+        scheduler.record_hardware(number, hardware)
+        trial = scheduler.trials[number]
         job = TrialJob(
             settings=trial.settings.to_json(),
             inputs_key=get_inputs_key(trial.settings),
@@ -64,7 +69,7 @@ class TuneAdapter:
             checkpoint_name=get_checkpoint_file_name(trial.number),
             result_name=get_result_file_name(trial.number),
             recorded_epoch_count=len(trial.epochs),
-            thread_count=int(request["CPU"]),
+            thread_count=hardware.thread_count,
         )
         selector = self.cluster.get_label_selector(request)
         return {"job": json.dumps(asdict(job)), "resources": json.dumps([request, selector])}
@@ -84,12 +89,33 @@ class TuneAdapter:
         if tune_id in self._numbers_by_tune_id:
             self.scheduler.handle_worker_failure(self._numbers_by_tune_id.pop(tune_id))
 
-    def _assign_request(self, number: int) -> Resources:
-        """Return the first request that has a free slot, or else the last."""
-        used = Counter(self._request_indices[n] for n in self.scheduler.active if n != number)
-        has_slot = [used[i] < self.cluster.count_slots(r) for i, r in enumerate(self.requests[:-1])]
-        self._request_indices[number] = [*has_slot, True].index(True)
-        return self.requests[self._request_indices[number]]
+    def _select_trial(self) -> tuple[int, Resources] | None:
+        """Return a trial's number and request. Later trials pass those that must wait."""
+        max_concurrency, waiting = self._get_max_concurrency(), self._waiting_numbers
+        if len(self._numbers_by_tune_id) >= max_concurrency:
+            return None
+        slot_counts = {_get_hardware(r): self.cluster.count_slots(r) for r in self.requests}
+        for index in range(max_concurrency):
+            if index == len(waiting):
+                if not (trial := self.scheduler.start_next_trial()):
+                    break
+                waiting.append(trial.number)
+            if request := self._find_free_request(waiting[index], slot_counts):
+                return waiting.pop(index), request
+        return None
+
+    def _find_free_request(self, number: int, slot_counts: dict[Hardware, int]) -> Resources | None:
+        """Return the first with a free slot, on the required device if the cluster has it."""
+        device = self.scheduler.get_required_device(number)
+        matching = [h for h, count in slot_counts.items() if h.device == device and count]
+        used = [self.scheduler.trials[n].hardware for n in self._numbers_by_tune_id.values()]
+        for request in self.requests:
+            hardware = _get_hardware(request)
+            # `_get_max_concurrency` limits the last request.
+            is_free = request is self.requests[-1] or used.count(hardware) < slot_counts[hardware]
+            if is_free and (hardware in matching or not matching):
+                return request
+        return None
 
     def _get_max_concurrency(self) -> int:
         """Under an autoscaler, `slot_count // 2` extra trials stay pending as its demand."""
@@ -101,6 +127,10 @@ class TuneAdapter:
             self._slot_count, self._last_poll_time = slot_count, time.monotonic()
         pending_count = max(1, self._slot_count // 2) * self.cluster.can_scale_up
         return self.cluster.placement.limit_concurrency(max(self._slot_count + pending_count, 1))
+
+
+def _get_hardware(request: Resources) -> Hardware:
+    return Hardware("cuda" if request["GPU"] else "cpu", int(request["CPU"]))
 
 
 class _Searcher(tune.search.Searcher):

@@ -15,7 +15,7 @@ from study.search.worker_report import WorkerReport
 from study.spaces.space import Space
 from study.storage import checkpoints
 from study.storage.repository import StudyRepository
-from study.storage.trial import Epoch, Outcome, Trial
+from study.storage.trial import Epoch, Hardware, Outcome, Trial
 
 MAX_IDENTICAL_FAILURES = 3
 MAX_WORKER_FAILURES = 5
@@ -49,7 +49,7 @@ class TrialScheduler:
                 self.trials[trial.number] = repository.set_optuna_state(trial)
         self.queued = [n for n, trial in self.trials.items() if trial.state == "running"]
         self.active: set[int] = set()
-        """The trials that are assigned to a worker."""
+        """The trials that have a worker, or wait for one."""
         if is_replicating_only:
             self.space = restrict_to_replicates(self.space, list(self.trials.values()))
         self._planner = TrialPlanner(repository, self.space, list(self.trials.values()))
@@ -84,6 +84,25 @@ class TrialScheduler:
         self._start_time = self._start_time or time.monotonic()
         self.active.add(number := self.queued.pop(0))
         return self.trials[number]
+
+    def get_required_device(self, number: int) -> str | None:
+        """Return the trial's earlier device, else its block's, or None if any will do.
+
+        A block's runs are compared with each other, so a device must not be confounded with their
+        levels. The search's runs share a seed but form no block.
+        """
+        trial = self.trials[number]
+        block = [
+            other
+            for other in self.trials.values()
+            if "search" not in (trial.phase, other.phase)
+            and (other.settings.seed, other.dev_fold) == (trial.settings.seed, trial.dev_fold)
+        ]
+        return next((run.hardware.device for run in (trial, *block) if run.hardware), None)
+
+    def record_hardware(self, number: int, hardware: Hardware) -> None:
+        if hardware != self.trials[number].hardware:
+            self.trials[number] = self.repository.set_hardware(self.trials[number], hardware)
 
     def handle_report(self, number: int, report: WorkerReport) -> bool:
         """Return whether the trial continues."""

@@ -38,8 +38,16 @@ def read_result(repository: StudyRepository, trial: Trial) -> ArrayArchive | Non
     return result and migrate_result(result)
 
 
+def has_trial_metrics(result: ArrayArchive, trial: Trial) -> bool:
+    """A model that was trained again may differ from the one that the trial tested."""
+    metrics = result.metadata["test"].items()
+    return all(abs(trial.metrics.get(name, value) - value) <= 1e-6 for name, value in metrics)
+
+
 def write_result(repository: StudyRepository, trial: Trial, result: ArrayArchive) -> None:
-    get_study_directory(repository).write_archive(get_result_file_name(trial.number), result)
+    """A result with other test metrics is not stored, because it would pass for the trial's."""
+    if has_trial_metrics(result, trial):
+        get_study_directory(repository).write_archive(get_result_file_name(trial.number), result)
 
 
 def delete_stale_files(

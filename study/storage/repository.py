@@ -32,7 +32,7 @@ from study.spaces.space import (
     get_variant_name,
 )
 from study.storage.store import Store
-from study.storage.trial import Epoch, Outcome, Phase, Trial
+from study.storage.trial import Epoch, Hardware, Outcome, Phase, Trial
 
 OPTUNA_STATES = {
     "complete": TrialState.COMPLETE,
@@ -161,6 +161,11 @@ class StudyRepository:
         attributes = original.optuna_trial.user_attrs | {"origin": source_study, "phase": phase}
         intermediate_values = original.optuna_trial.intermediate_values
         return self.set_optuna_state(self._insert_trial(params, attributes, intermediate_values))
+
+    def set_hardware(self, trial: Trial, hardware: Hardware) -> Trial:
+        trial_id = self._get_trial_id(trial)
+        self.store.storage.set_trial_user_attr(trial_id, "hardware", asdict(hardware))
+        return self._read_trial(trial_id)
 
     def add_epoch(self, trial: Trial, epoch: Epoch, pruning_value: float | None) -> Trial:
         storage, trial_id = self.store.storage, self._get_trial_id(trial)

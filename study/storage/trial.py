@@ -43,6 +43,14 @@ class Epoch:
 
 
 @dataclass(frozen=True)
+class Hardware:
+    """What a trial's random numbers and rounding depend on, besides its settings."""
+
+    device: Literal["cpu", "cuda"]
+    thread_count: int
+
+
+@dataclass(frozen=True)
 class Trial:
     optuna_trial: FrozenTrial
     space: Space
@@ -81,6 +89,12 @@ class Trial:
     def depends_on_block(self) -> bool:
         """Whether another seed, with its fold, would give another result."""
         return self.space.depends_on_block(self.settings)
+
+    @cached_property
+    def hardware(self) -> Hardware | None:
+        """Of its latest worker. None before its first, or if an earlier release ran it."""
+        stored = self.optuna_trial.user_attrs.get("hardware")
+        return stored and Hardware(**stored)
 
     @property
     def source_study(self) -> str | None:

@@ -104,24 +104,31 @@ def _retrain_trial(repository: StudyRepository, trial: Trial) -> ArrayArchive:
     import torch
 
     from core.training.trainer import Trainer
+    from core.utils.hardware import get_default_device
 
     stderr.print(f"Training trial {trial.number} again to rebuild its model")
     variant, is_same_data = _load_trial_data(repository, trial)
     inputs = variant.inputs[trial.dev_fold]
-    torch.set_num_threads(repository.attributes.get("threads", 1))  # It affects rounding.
-    result = Trainer(trial.settings, inputs).run_to_completion()
+    hardware = trial.hardware
+    device = torch.device("cpu") if hardware and hardware.device == "cpu" else get_default_device()
+    if hardware and hardware.device != device.type:
+        stderr.print(f"It ran on {hardware.device}, but this process can use only {device.type}.")
+    # Earlier releases stored one thread count for the study.
+    torch.set_num_threads(
+        hardware.thread_count if hardware else repository.attributes.get("threads", 1)
+    )
+    archive = Trainer(trial.settings, inputs, device=device).run_to_completion().to_archive()
     if trial.has_obsolete_episodes:
         stderr.print(
             "An earlier release sampled this trial's episodes differently, so the rebuilt model "
             "has its settings but not its scores."
         )
-    elif any(abs(trial.metrics.get(k, v) - v) > 1e-6 for k, v in result.test.metrics.items()):
+    elif not checkpoints.has_trial_metrics(archive, trial):
         stderr.print(
-            "The rebuilt model's test metrics differ from the trial's. Other hardware or another "
-            "release can cause that."
+            "The rebuilt model's test metrics differ from the trial's, so the study does not "
+            "store it. Other hardware or another release can cause that."
         )
-    archive = result.to_archive()
-    if is_same_data and not trial.has_obsolete_episodes:
+    elif is_same_data:
         checkpoints.write_result(repository, trial, archive)
     return archive
 

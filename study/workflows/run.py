@@ -104,16 +104,14 @@ def _run_trials(
         is_fine_tuning = any(variant.settings.train_layers for variant in variants.values())
         cluster = ClusterResources(placement)
         requests = cluster.plan_requests(is_fine_tuning)
-        request = requests[-1]
         if placement.address:
-            check_shared_storage(scheduler.directory, request)
+            check_shared_storage(scheduler.directory, requests[-1])
         if placement.address and requests[0]["GPU"] and get_default_device().type == "cpu":
             for variant in variants.values():
                 variant.run_batches = create_remote_encoder(
                     requests[0], cluster.get_label_selector(requests[0])
                 )
         inputs = {get_inputs_key(variant.settings): variant.inputs for variant in variants.values()}
-        scheduler.repository.set_attribute("threads", int(request["CPU"]))
         stderr.print(
             f"{scheduler.repository.name}: {scheduler.remaining_trial_count} trials to run, "
             f"{cluster.format_requests(requests)}"

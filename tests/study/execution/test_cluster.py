@@ -7,11 +7,18 @@ import sys
 
 import pytest
 
+from study.storage.trial import Hardware
 from tests import soak
 from tests.support import hosts
 from tests.support.epoch_log import EpochLog
 from tests.support.hosts import require_hosts
-from tests.support.processes import build_command, build_launch_command, run_command
+from tests.support.invariants import open_repository
+from tests.support.processes import (
+    build_command,
+    build_launch_command,
+    run_command,
+    write_clashing_modules,
+)
 from tests.support.toy_data import BALLS_SOURCE, OWN_STRATEGY, write_space
 
 pytestmark = pytest.mark.slow
@@ -84,18 +91,23 @@ def test_a_new_head_takes_over_from_shared_servers(toy_settings, tmp_path):
 
 
 @require_hosts()
-def test_a_gpu_node_encodes_and_uses_all_its_cores(toy_settings, tmp_path):
-    space = write_space(tmp_path / "s.yaml", toy_settings | {"epochs": 30}, trials=6, prune=False)
-    log = EpochLog(tmp_path / "log")
+def test_a_gpu_node_encodes_and_uses_all_its_cores_with_one_device_for_each_block(
+    toy_settings, tmp_path
+):
+    """A block has five runs, and the GPU four slots."""
+    fixed, search = toy_settings | {"epochs": 25}, {"box_dim": [2, 3, 4, 5, 6]}
+    space = write_space(tmp_path / "s.yaml", fixed, search, trials=10, factors=["box_dim"])
+    log, device_log = EpochLog(tmp_path / "log"), tmp_path / "devices"
     with hosts.Network() as network:
-        network.env |= log.env | {"PROTOBOX_CACHE": str(tmp_path / "cache")}
+        network.env |= log.env | {"PROTOBOX_CACHE": tmp_path / "cache"}
+        network.env["TEST_DEVICE_LOG"] = device_log
         address = network.start_head()
         network.start_worker(
             "one", "--num-cpus=5", "--num-gpus=1", hidden=[toy_settings["encoder"]]
         )
-        driver = network.start_process(
-            "head", *build_launch_command(space, tmp_path, "--address", address)
-        )
+        command = build_launch_command(space, tmp_path, "--address", address)
+        env = write_clashing_modules(tmp_path)
+        driver = network.start_process("head", *command, env=env, cwd=tmp_path)
         program = f"import ray; ray.init({address!r}); print(sorted(ray.available_resources()))"
         driver.wait_until(lambda: len({run for run, *_ in log.entries}) >= 5)
         available = network.run_command("head", sys.executable, "-c", program).stdout
@@ -103,6 +115,10 @@ def test_a_gpu_node_encodes_and_uses_all_its_cores(toy_settings, tmp_path):
     assert "memory" in available and "'CPU'" not in available and "'GPU'" not in available
     assert "Encoding on a node with 1 CPU and 0.25 GPU" in output
     assert "5 at a time, each with 1 CPU, and 4 of them with 0.25 GPU" in output
+    trials = open_repository(tmp_path, "s").list_trials()
+    assert [trial.hardware.device for trial in trials] == ["cuda"] * 5 + ["cpu"] * 5
+    gpu_seed, cpu_seed = trials[0].settings.seed, trials[5].settings.seed
+    assert set(device_log.read_text().split()) == {f"{gpu_seed}:0", f"{cpu_seed}:"}
 
 
 @require_hosts()
@@ -139,6 +155,8 @@ def test_a_gpu_that_pytorch_cannot_use_gets_no_trial(toy_settings, tmp_path):
         output = network.run_command("head", *command, "--trials", 5).stderr
     assert "1 at a time, each with 1 CPU and 1 GPU" in output
     assert {node for *_, node in log.entries} == {"two"}
+    hardware = [trial.hardware for trial in open_repository(tmp_path, "s").list_trials()]
+    assert hardware == [Hardware("cpu", 2)] * 2 + [Hardware("cuda", 1)] * 3
 
 
 @require_hosts("strace")
