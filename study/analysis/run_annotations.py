@@ -1,11 +1,20 @@
 """The names, descriptions and order of a study's MLflow runs."""
 
+import html
 import math
 import re
+import textwrap
+from collections import defaultdict
+from collections.abc import Sequence
+from statistics import fmean
 
 from core.config.parsing import format_exact_value
 from core.evaluation.metric import Metrics
-from core.evaluation.registry import FALSE_CONTAINMENT, format_summary_cells, get_summary_titles
+from core.evaluation.registry import (
+    FALSE_CONTAINMENT,
+    format_summary_cells,
+    get_summary_titles,
+)
 from core.utils.console import format_table
 from study.analysis.summary import format_earlier_release_note, join_paragraphs
 from study.search import ranking
@@ -14,6 +23,8 @@ from study.storage.trial import Trial
 from study.tracking.annotation import (
     CONFIGURATION_TAG,
     INFEASIBLE_PREFIX,
+    MAX_CONFIGURATION_LENGTH,
+    MEAN_RANKING_TAG,
     RANKING_TAG,
     RunAnnotation,
 )
@@ -28,8 +39,37 @@ METRIC_LEGEND = (
 )
 
 
+def annotate_configurations(trials: Sequence[Trial]) -> dict[str, dict[str, str]]:
+    """Return the tags that all runs of a configuration share, by `configuration_key`."""
+    runs_by_key: dict[str, list[Trial]] = defaultdict(list)
+    for trial in trials:
+        runs_by_key[trial.configuration_key].append(trial)
+    tags_by_key, names = {}, set()
+    for key, runs in runs_by_key.items():
+        first = runs[0]
+        name = first.space.format_params(first.configuration) or "fixed"
+        if name in names or len(name) > MAX_CONFIGURATION_LENGTH:  # Rounded values may collide.
+            suffix = f" (#{first.number})"
+            width = MAX_CONFIGURATION_LENGTH - len(suffix)
+            name = textwrap.shorten(name, width, placeholder=" …", break_on_hyphens=False) + suffix
+        names.add(name)
+        # MLflow averages the runs that have `best/` metrics.
+        costs = [
+            -ranking.get_signed_objectives(run.metrics, run.space)[0]
+            for run in runs
+            if run.state != "running" and run.is_feasible
+        ]
+        order = f"{_encode_cost(fmean(costs or [math.inf]))}.{first.number:06}"
+        tags_by_key[key] = {CONFIGURATION_TAG: name, MEAN_RANKING_TAG: order}
+    return tags_by_key
+
+
 def annotate_trial(
-    trial: Trial, winner: ConfigurationResult | None, is_study_running: bool, is_provisional: bool
+    trial: Trial,
+    configuration_tags: dict[str, str],
+    winner: ConfigurationResult | None,
+    is_study_running: bool,
+    is_provisional: bool,
 ) -> RunAnnotation:
     role = "replicate" if trial.phase == "replicate" and trial.status == "complete" else "other"
     label, rows = format_state(trial, is_study_running), {"this run": trial.metrics}
@@ -44,17 +84,13 @@ def annotate_trial(
         f"{rank_text}{_describe_trial(trial, is_study_running)} {trial.label}",
         format_earlier_release_note([trial]),
     )
-    configuration = " ".join(
-        f"{k}={format_exact_value(v)}" for k, v in sorted(trial.configuration.items())
-    )
-    tier, (value, *_) = ranking.get_sort_key(trial)
+    tier, (cost, *_) = ranking.get_sort_key(trial)
     return RunAnnotation(
         f"#{trial.number} {label}",
         _format_description(text, rows),
         {
-            # The arctangent is monotonic and bounded, so that the text sorts as the numbers do.
-            RANKING_TAG: f"{ROLES.index(role)}.{tier}.{math.atan(value) + 2:.9f}",
-            CONFIGURATION_TAG: configuration[:MAX_TEXT_LENGTH] or "fixed",
+            **configuration_tags,
+            RANKING_TAG: f"{ROLES.index(role)}.{tier}.{_encode_cost(cost)}",
             "is_winner": format_exact_value(role == "winner"),
         },
     )
@@ -73,16 +109,26 @@ def annotate_baseline(name: str, metrics: Metrics) -> RunAnnotation:
 
 
 def annotate_study(
-    name: str, state: str, paragraphs: list[str], tags: dict[str, str]
+    name: str, state: str, paragraphs: list[str], tags: dict[str, str], links: dict[str, str]
 ) -> RunAnnotation:
+    """`links` has the URLs of the report and the model by their labels, once they are logged."""
     text = join_paragraphs(*paragraphs, f"The study is {state}. Each trial is a child run.")
     tags = tags | {RANKING_TAG: str(ROLES.index("study"))}
-    return RunAnnotation(f"{name} (study)", _format_description(text, {}), tags)
+    outputs = " · ".join(f"[{label}]({url})" for label, url in links.items()) or (
+        "A launch that finishes adds the report and the winner's model to this run's artifacts."
+    )
+    description = join_paragraphs(outputs, _format_description(text, {}))
+    return RunAnnotation(f"{name} (study)", description, tags)
 
 
 def format_state(trial: Trial, is_study_running: bool) -> str:
     is_infeasible = trial.state == "pruned" and not trial.is_feasible
     return trial.get_display_status(is_study_running) + ", infeasible" * is_infeasible
+
+
+def _encode_cost(cost: float) -> str:
+    """The arctangent is monotonic and bounded, so that the text sorts as the numbers do."""
+    return f"{math.atan(cost) + 2:.9f}"
 
 
 def _describe_winner(winner: ConfigurationResult) -> str:
@@ -115,8 +161,9 @@ def _format_description(text: str, metrics_by_label: dict[str, Metrics]) -> str:
         if any(name.startswith(split) for name in metrics)
     }
     rows = [*map(list, zip(get_summary_titles().values(), *columns.values(), strict=True))]
+    escaped = re.sub(r"([\\`*\[\]#!|~]|\b_|_\b)", r"\\\1", html.escape(text.strip(), quote=False))
     return join_paragraphs(
-        re.sub(r"([\\`*\[\]<>#!|]|\b_|_\b)", r"\\\1", text.strip())[:MAX_TEXT_LENGTH],
+        escaped[:MAX_TEXT_LENGTH],
         f"```\n{format_table(['', *columns], rows)}\n```" if columns else "",
         METRIC_LEGEND,
     )

@@ -8,7 +8,13 @@ from mlflow.entities import LoggedModelOutput, Metric
 
 from study.storage.trial import Trial
 from study.tracking.client import is_remote
-from study.tracking.runs import STUDY_TAG, RunWriter, get_params, list_final_rows
+from study.tracking.runs import DESCRIPTION_TAG, STUDY_TAG, RunWriter, get_params, list_final_rows
+
+FULL_MODEL_DESCRIPTION = (
+    "This model includes the held-out examples, so it has no dev or test metrics. Those of its "
+    "source run are of the tested model, which `study.export --as-tested` writes."
+)
+TESTED_MODEL_DESCRIPTION = "This is the model that its source run tested."
 
 
 def log_study_artifacts(writer: RunWriter, directory: Path) -> None:
@@ -30,18 +36,31 @@ def get_artifact_uri(writer: RunWriter, name: str) -> str:
     return f"mlflow-artifacts:/{quote(path.as_posix())}?store={quote(str(store.path))}"
 
 
-def log_winner_model(writer: RunWriter, winner: Trial, model_directory: Path) -> None:
-    """An earlier winner's model is marked as deleted. Its files stay, as it may be registered."""
+def get_artifact_page(writer: RunWriter, name: str) -> str:
+    """Return the URL of a parent run's artifact, relative to the UI's."""
+    run_page = f"#/experiments/{writer.experiment_id}/runs/{writer.parent_run_id}"
+    return f"{run_page}/artifacts/{quote(name)}"
+
+
+def log_winner_model(
+    writer: RunWriter, winner: Trial, model_directory: Path, is_full_model: bool
+) -> str:
+    """Return the URL of its page, relative to the UI's.
+
+    Any other model of the study is marked as deleted. Its files stay, as it may be registered.
+    """
     client, run_id, uid = (
         writer.client,
         writer.get_run_id(winner),
         writer.repository.attributes["uid"],
     )
-    model = None
+    model, rows = None, _list_model_rows(winner, is_full_model)
     for logged in client.search_logged_models(
         [writer.experiment_id], f"tags.`{STUDY_TAG}` = '{uid}'"
     ):
-        if logged.source_run_id == run_id:
+        # A metric cannot be removed from a model, so one with another model's is replaced.
+        logged_keys = {metric.key for metric in logged.metrics or ()}
+        if logged.source_run_id == run_id and logged_keys <= {row.key for row in rows}:
             model = logged
         else:
             client.delete_logged_model(logged.model_id)
@@ -55,12 +74,22 @@ def log_winner_model(writer: RunWriter, winner: Trial, model_directory: Path) ->
         client.log_model_artifacts(model.model_id, str(model_directory))
     else:
         _replace_entries(model_directory, _get_local_directory(writer, f"models/{model.model_id}"))
-    rows = [
-        Metric(row.key, row.value, row.timestamp, row.step, model.model_id)
-        for row in list_final_rows(winner)
-    ]
-    client.log_batch(run_id, rows)
+    client.log_batch(
+        run_id, [Metric(r.key, r.value, r.timestamp, r.step, model.model_id) for r in rows]
+    )
+    description = FULL_MODEL_DESCRIPTION if is_full_model else TESTED_MODEL_DESCRIPTION
+    if model.tags.get(DESCRIPTION_TAG) in (None, FULL_MODEL_DESCRIPTION, TESTED_MODEL_DESCRIPTION):
+        client.set_logged_model_tags(model.model_id, {DESCRIPTION_TAG: description})
     client.finalize_logged_model(model.model_id, "READY")
+    return f"#/experiments/{writer.experiment_id}/models/{model.model_id}"
+
+
+def _list_model_rows(winner: Trial, is_full_model: bool) -> list[Metric]:
+    """Return the metrics that were measured on this model. Dev is scored before a refit."""
+    rows = list_final_rows(winner)
+    if is_full_model:
+        return [row for row in rows if row.key.startswith("model/")]
+    return [row for row in rows if not (winner.settings.refit and row.key.startswith("best/"))]
 
 
 def _get_local_directory(writer: RunWriter, owner_path: str) -> Path:

@@ -1,17 +1,14 @@
-"""MLflow's server with two adjustments for reading a study. It is an `mlflow.app` entry point."""
+"""MLflow's server with adjustments for reading a study. It is an `mlflow.app` entry point."""
 
 import json
+from importlib import resources
 from typing import Any
 
 from flask import Response, request
 from mlflow.server import app as flask_app
 from mlflow.server.fastapi_app import create_fastapi_app
 
-PREFERENCES_SCRIPT = b"""<script>
-localStorage["mlflow.workflowType_v1"] ??= '"machine_learning"';
-localStorage["mlflow.assistant.fab.autoOpenedOnFirstLoad_v1"] ??= "true";
-</script>"""
-"""Otherwise a new browser gets the GenAI menu, and a chat panel over a quarter of the table."""
+from study.tracking.views import LANDING_VIEW, VIEW_TAG_PREFIX
 
 
 def create_app() -> Any:
@@ -22,10 +19,16 @@ def create_app() -> Any:
 def _adjust_response(response: Response) -> Response:
     if request.path == "/" and response.status_code == 200:
         response.direct_passthrough = False
-        response.data = response.data.replace(b"</head>", PREFERENCES_SCRIPT + b"</head>")
+        response.data = response.data.replace(b"</head>", _build_script().encode() + b"</head>")
     elif request.path == "/graphql" and response.is_json:
         response.data = json.dumps(json.loads(response.data, object_hook=_sort_metrics))
     return response
+
+
+def _build_script() -> str:
+    source = (resources.files("study.tracking") / "templates" / "ui.js").read_text("utf-8")
+    call = f"adjustUi({json.dumps(VIEW_TAG_PREFIX)}, {json.dumps(LANDING_VIEW)});"
+    return f"<script>{{\n{source}{call}\n}}</script>"
 
 
 def _sort_metrics(value: dict[str, Any]) -> dict[str, Any]:

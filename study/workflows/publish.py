@@ -43,14 +43,15 @@ def delete_stale_outputs(repository: StudyRepository) -> None:
             path.unlink(missing_ok=True)
 
 
-def _export_winner(repository: StudyRepository, winner: Trial, directory: Path) -> None:
-    """The full model is also stored, so that `study.export` needs no data files."""
+def _export_winner(repository: StudyRepository, winner: Trial, directory: Path) -> bool:
+    """Return whether it is the full model. That is stored, so `study.export` needs no data."""
     result = load_result(repository, winner)
     full_model = load_full_model(repository, winner, result)
     if full_model and FULL_MODEL_SECTION not in result.metadata:
         result.set_section(FULL_MODEL_SECTION, full_model)
         write_result(repository, winner, result)
     export_trial(repository, winner, result, full_model, directory, copy_encoder=False)
+    return full_model is not None
 
 
 def publish_results(repository: StudyRepository, tracker: Tracker) -> None:
@@ -63,12 +64,12 @@ def publish_results(repository: StudyRepository, tracker: Tracker) -> None:
     is_synchronized = tracker.finish_tracking(state)
     with create_locked_directory(repository.store.path, STAGING_PREFIX) as temporary:
         artifacts, model_directory = Path(temporary, "artifacts"), Path(temporary, "model")
-        if winner:
-            _export_winner(repository, winner.trial, model_directory)
+        is_full_model = bool(winner and _export_winner(repository, winner.trial, model_directory))
         report_paths = write_report(repository, repository.report_path)
 
         def upload_artifacts(writer: "RunWriter") -> None:
             from study.tracking.artifacts import (
+                get_artifact_page,
                 get_artifact_uri,
                 log_study_artifacts,
                 log_winner_model,
@@ -84,16 +85,18 @@ def publish_results(repository: StudyRepository, tracker: Tracker) -> None:
             (artifacts / "summary.txt").write_text(text, encoding="utf-8")
             for name, text in format_space_files(repository.space).items():
                 (artifacts / name).write_text(text, encoding="utf-8")
-            tags = {}
+            tags, links = {}, {"The report": get_artifact_page(writer, repository.report_path.name)}
             if winner:
                 save_mlflow_model(model_directory, artifacts / WINNER_ARTIFACT)
-                log_winner_model(writer, winner.trial, artifacts / WINNER_ARTIFACT)
+                links["The winner's model"] = log_winner_model(
+                    writer, winner.trial, artifacts / WINNER_ARTIFACT, is_full_model
+                )
                 uri = get_artifact_uri(writer, WINNER_ARTIFACT)
                 tags = {"winner": str(winner.trial.number), "winner_uri": uri}
             log_study_artifacts(writer, artifacts)
             paragraphs = describe_findings(repository, trials, analysis)
             paragraphs += [repository.space.description, summary.format_status_counts(trials)]
-            writer.log_study(state, annotate_study(repository.name, state, paragraphs, tags))
+            writer.log_study(state, annotate_study(repository.name, state, paragraphs, tags, links))
 
         if not (is_synchronized and tracker.try_write(upload_artifacts)):
             stderr.print(

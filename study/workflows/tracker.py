@@ -7,7 +7,12 @@ from typing import TYPE_CHECKING
 
 from core.utils.console import stderr
 from study.analysis.progress import get_progress
-from study.analysis.run_annotations import annotate_baseline, annotate_study, annotate_trial
+from study.analysis.run_annotations import (
+    annotate_baseline,
+    annotate_configurations,
+    annotate_study,
+    annotate_trial,
+)
 from study.search.ranking import find_winner
 from study.storage.repository import StudyRepository
 from study.storage.trial import Trial
@@ -25,17 +30,19 @@ def write_runs(
     is_study_running: bool,
     previous: Sequence[Trial] = (),
 ) -> None:
-    """`previous` is what `writer` last wrote. A trial that is unchanged since is skipped."""
+    """`previous` is what `writer` last wrote. A configuration unchanged since is skipped."""
     winner, previous_winner = find_winner(trials), find_winner(previous)
     is_provisional = is_study_running or get_progress(writer.repository, trials).is_provisional
-    # A winner's annotation also depends on other trials.
-    unchanged = {id(trial) for trial in previous} - {
-        id(trial) for result in (winner, previous_winner) if result for trial in result.runs
-    }
+    # An annotation also depends on the winner, and on the other trials of its configuration.
+    previous_ids = {id(trial) for trial in previous}
+    changed_keys = {trial.configuration_key for trial in trials if id(trial) not in previous_ids}
+    changed_keys |= {r.trial.configuration_key for r in (winner, previous_winner) if r}
+    tags_by_key = annotate_configurations(trials)
     for name, metrics in writer.repository.baselines.items():
         writer.log_baseline(name, annotate_baseline(name, metrics))
-    for trial in (trial for trial in trials if id(trial) not in unchanged):
-        annotation = annotate_trial(trial, winner, is_study_running, is_provisional)
+    for trial in (trial for trial in trials if trial.configuration_key in changed_keys):
+        tags = tags_by_key[trial.configuration_key]
+        annotation = annotate_trial(trial, tags, winner, is_study_running, is_provisional)
         writer.log_trial(trial, is_study_running, annotation)
 
 
@@ -108,4 +115,4 @@ class Tracker:
     def _log_study(self, writer: "RunWriter", state: str) -> None:
         name, space = self.repository.name, self.repository.space
         note = get_progress(self.repository, [*self._trials.values()]).note
-        writer.log_study(state, annotate_study(name, state, [note, space.description], {}))
+        writer.log_study(state, annotate_study(name, state, [note, space.description], {}, {}))

@@ -3,9 +3,16 @@ import shutil
 
 import pytest
 
-from core.evaluation.registry import PARAMETER_COUNT, STEPS_PER_EPOCH, STRATEGY_SHARE
-from study.analysis.run_annotations import annotate_study
+from core.evaluation.registry import (
+    FALSE_CONTAINMENT,
+    HIERARCHY_SCORE,
+    PARAMETER_COUNT,
+    STEPS_PER_EPOCH,
+    STRATEGY_SHARE,
+)
+from study.analysis.run_annotations import annotate_configurations, annotate_study
 from study.search.ranking import find_winner, rank_trials
+from study.storage.trial import Outcome
 from study.tracking.artifacts import log_winner_model
 from study.tracking.client import open_client
 from study.tracking.runs import DESCRIPTION_TAG, RunWriter
@@ -84,7 +91,7 @@ def test_a_new_winner_replaces_the_previous_one_but_not_a_users_edits(tmp_path):
         run_simulated_trials(repository, lambda p: (p["box_dim"] / 10, 0), max_count=1)
         writer, winner = log_runs(repository), find_winner(repository.list_trials()).trial
         for _ in range(2):
-            log_winner_model(writer, winner, model_directory)
+            log_winner_model(writer, winner, model_directory, is_full_model=False)
         (model,) = writer.client.search_logged_models([writer.experiment_id])
         assert (model.tags["trial"], model.status) == (str(number), "READY")
         assert {m.key: m.value for m in model.metrics}["best/hierarchy/score"] == sizes[number] / 10
@@ -114,9 +121,52 @@ def test_configurations_that_round_to_one_label_are_not_grouped(tmp_path):
     search = {"lr": [0.0010001, 0.0010002]}
     repository = simulate_study(tmp_path, search, lambda p: (0.5, 0), seed_count=2)
     runs = search_trial_runs(log_runs(repository), "tags.configuration")
-    assert [run.data.tags["configuration"] for run in runs] == [
-        f"lr={lr}" for lr in search["lr"] for _ in range(2)
-    ]
+    names = [run.data.tags["configuration"] for run in runs]
+    assert names == ["lr=0.001"] * 2 + ["lr=0.001 (#2)"] * 2
+
+
+def test_a_long_configuration_name_keeps_whole_settings_and_is_unique(tmp_path):
+    search = {"box_dim": [2], "root": ["a" * 90, "a" * 91]}
+    repository = simulate_study(tmp_path, search, lambda p: (0.5, 0))
+    tags = annotate_configurations(repository.list_trials()).values()
+    assert [tag["configuration"] for tag in tags] == ["box_dim=2 … (#0)", "box_dim=2 … (#1)"]
+
+
+def test_a_sync_reorders_the_earlier_seeds_of_a_configuration_whose_mean_changed(tmp_path):
+    repository = open_simulated_study(tmp_path, {"box_dim": [2, 4, 8]})
+    writer, trials = RunWriter(repository), []
+    for seed, (size, score) in enumerate([(2, 0.9), (4, 0.6), (8, 0.5), (4, 0.2)]):
+        trial = repository.add_trial({"box_dim": size, "seed": seed}, "factorial")
+        metrics = {HIERARCHY_SCORE: score, FALSE_CONTAINMENT: 0}
+        previous = [*trials]
+        trials.append(repository.finish_trial(trial, Outcome("complete", 1, metrics)))
+        write_runs(writer, trials, is_study_running=True, previous=previous)
+    runs = search_trial_runs(writer, "tags.mean_ranking")
+    assert [run.data.params["box_dim"] for run in runs] == ["2", "8", "4", "4"]
+
+
+@pytest.mark.parametrize(("refit", "expected"), [(False, {"best", "test"}), (True, {"test"})])
+def test_a_logged_model_has_only_the_metrics_that_were_measured_on_it(tmp_path, refit, expected):
+    repository = open_simulated_study(tmp_path, {"box_dim": [2]}, {"refit": refit})
+    metrics = {HIERARCHY_SCORE: 0.5, FALSE_CONTAINMENT: 0, "test/wsd/accuracy": 0.7}
+    trial = repository.add_trial({"box_dim": 2}, "search")
+    winner = repository.finish_trial(trial, Outcome("complete", 1, metrics))
+    writer = log_runs(repository)
+    (model_directory := tmp_path / "model").mkdir()
+    # The second replaces a model that has metrics, as an earlier release's full model does.
+    for is_full_model, prefixes in ((False, expected), (True, set())):
+        log_winner_model(writer, winner, model_directory, is_full_model)
+        (model,) = writer.client.search_logged_models([writer.experiment_id])
+        assert {metric.key.split("/")[0] for metric in model.metrics or ()} == prefixes
+        assert ("includes the held-out examples" in model.tags[DESCRIPTION_TAG]) == is_full_model
+    run = writer.client.get_run(writer.get_run_id(winner))
+    assert run.data.metrics["test/wsd/accuracy"] == 0.7
+
+
+def test_a_launch_logs_the_full_model_without_the_tested_models_metrics(finished_store):
+    client = open_client(open_repository(finished_store, "toy").store)
+    (model,) = client.search_logged_models([client.get_experiment_by_name("toy").experiment_id])
+    assert [metric.key for metric in model.metrics] == [PARAMETER_COUNT]
 
 
 @pytest.mark.parametrize("limit", [1.0, 0.0])
@@ -130,7 +180,7 @@ def test_the_ui_updates_an_earlier_releases_runs_in_place(tmp_path, limit):
     prepare_experiment(repository)
     writer = RunWriter(repository)
     writer.client.set_tag(writer.parent_run_id, DESCRIPTION_TAG, "my summary")
-    writer.log_study("complete", annotate_study("old", "complete", [], {}))
+    writer.log_study("complete", annotate_study("old", "complete", [], {}, {}))
     after = {run.info.run_id: run.data for run in list_mlflow_runs(tmp_path / "mlruns", "old")}
     assert before.keys() <= after.keys() and after[run_id].tags[DESCRIPTION_TAG] == "my note"
     assert after[writer.parent_run_id].tags["previous_description"] == "my summary"
@@ -138,4 +188,5 @@ def test_the_ui_updates_an_earlier_releases_runs_in_place(tmp_path, limit):
     score = before[run_id].metrics["best/hierarchy/score"]
     assert after[run_id].metrics[f"{prefix}/hierarchy/score"] == score
     assert math.isnan(after[run_id].metrics["best/hierarchy/score"]) == (not limit)
+    assert all("mean_ranking" in data.tags for data in after.values() if "trial" in data.tags)
     assert sum(data.tags.get("is_winner") == "true" for data in after.values()) == limit
