@@ -129,7 +129,9 @@ def _plot_by_setting(trials: list[Trial], name: str) -> Figure:
 def _plot_beta_effect(winner: Trial) -> Figure:
     canvas, axes = create_axes("beta", "by the thesis's rule, on dev")
     betas, entries = winner.settings.beta, []
-    for metric in (metric for metric in registry.list_task_metrics("hypernym") if metric.title):
+    for metric in registry.list_task_metrics("hypernym"):
+        if not metric.title:
+            continue
         names = (registry.add_variant(metric.name, registry.get_beta_variant(b)) for b in betas)
         values = [winner.metrics.get(f"dev/{name}", np.nan) for name in names]
         (line,) = axes.plot([*map(format_value, betas)], values, "o-")
