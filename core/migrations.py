@@ -140,6 +140,14 @@ def predates_cross_fitting(attributes: Json) -> bool:
     return attributes.get("format", 1) < 5
 
 
+def may_have_other_reading(attributes: Json, settings: Settings) -> bool:
+    """Return whether this release may read the trial's unchanged files as another data set.
+
+    Format 5 corrected lemmas and splits, and format 6 a taxonomy's links, definitions and names.
+    """
+    return attributes.get("format", 1) < (6 if settings.taxonomy else 5)
+
+
 def has_obsolete_episodes(attributes: Json, settings: Settings) -> bool:
     """Return whether the trial or checkpoint trained on episodes that this release cannot sample.
 

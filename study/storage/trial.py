@@ -110,6 +110,10 @@ class Trial:
         return migrations.predates_cross_fitting(self.optuna_trial.user_attrs)
 
     @property
+    def may_have_other_reading(self) -> bool:
+        return migrations.may_have_other_reading(self.optuna_trial.user_attrs, self.settings)
+
+    @property
     def has_obsolete_episodes(self) -> bool:
         return migrations.has_obsolete_episodes(self.optuna_trial.user_attrs, self.settings)
 

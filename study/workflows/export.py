@@ -90,7 +90,7 @@ def _load_trial_data(repository: StudyRepository, trial: Trial) -> tuple[DataVar
     variant = DataVariant(settings, {trial.dev_fold: load_dataset(settings)}, files)
     fingerprint = variant.get_fingerprint(trial.dev_fold, settings.uses_documents)
     is_same = fingerprint == repository.get_fingerprint(trial)
-    if not is_same and not trial.predates_cross_fitting:
+    if not is_same and not trial.may_have_other_reading:
         raise RunError(f"The data or encoder of trial {trial.number} has changed since it ran.")
     if not is_same:
         stderr.print(

@@ -98,11 +98,8 @@ def open_study(
     if repository is None:
         return StudyRepository.create_study(store, name, space, fingerprints, checkpoint_root)
     cause = "the content of its data files or encoder has changed"
-    if any(trial.predates_cross_fitting for trial in repository.list_trials()):
-        cause += (
-            ", or this release reads them differently: it corrects lemmas, repeated rows, implied "
-            "links and the words that count towards a document's topic"
-        )
+    if any(trial.may_have_other_reading for trial in repository.list_trials()):
+        cause += ", or this release reads them differently, as its changelog describes"
     stored = repository.attributes["fingerprints"]
     changes = [
         cause + (f" ({key.strip()})" if key else "")

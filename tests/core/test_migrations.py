@@ -237,8 +237,9 @@ def test_a_store_from_a_later_release_is_refused(tmp_path):
         Store(tmp_path).list_studies()
 
 
-def test_an_earlier_trial_exports_even_if_its_data_is_now_read_differently(tmp_path):
-    shutil.unpack_archive(STORED / "format4.zip", tmp_path)
+@pytest.mark.parametrize("name", ["format4.zip", "format5.zip"])
+def test_an_earlier_trial_exports_even_if_its_data_is_now_read_differently(tmp_path, name):
+    shutil.unpack_archive(STORED / name, tmp_path)
     repository = open_repository(tmp_path / "mlruns", "old")
     paths = {name: str(tmp_path / name) for name in ("encoder", "taxonomy.csv", "sentences.csv")}
     fixed = dict(zip(("encoder", "taxonomy", "train"), paths.values(), strict=True))
