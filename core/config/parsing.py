@@ -88,11 +88,11 @@ class SettingParser:
                 files.setdefault(setting, {})[file.name] = file
         return replace(self, component_files=files)
 
-    def get_model_defaults(self, models: list[str], is_limited: bool) -> dict[str, Any]:
-        """Return the defaults that depend on `model`. `is_limited` is for false containment."""
+    def get_model_defaults(self, models: list[str], is_constrained: bool) -> dict[str, Any]:
+        """Return the defaults that depend on `model`. `is_constrained` is for false containment."""
         scales = list_containment_scales(models, self.component_files)
         limit = 1.0
-        if is_limited and len(scales) < 2:  # No one limit is fair to several scales.
+        if is_constrained and len(scales) < 2:  # No one limit is fair to several scales.
             own_limits = filter(None, (scale.max_false_containment for scale in scales))
             limit = next(own_limits, self.fields["max_false_containment"].default)
         defaults = {name: field.default for name, field in self.user_fields.items()}
@@ -175,8 +175,10 @@ def parse_settings(arguments: list[str]) -> tuple[Settings, dict[str, Any]]:
     raw_values = split_overrides(arguments)
     parser = SettingParser(Path.cwd()).add_components({k: [v] for k, v in raw_values.items()})
     values = parser.parse_overrides(raw_values)
-    is_limited = values.get("select_by") in (None, HIERARCHY_SCORE)
-    defaults = parser.get_model_defaults([values["model"]] if "model" in values else [], is_limited)
+    is_constrained = values.get("select_by") in (None, HIERARCHY_SCORE)
+    defaults = parser.get_model_defaults(
+        [values["model"]] if "model" in values else [], is_constrained
+    )
     return Settings(**attach_files(defaults | values, parser.component_files)), values
 
 

@@ -8,7 +8,7 @@ from core.data.lemmatizer import normalize_word
 
 QUALIFIED_NAME = re.compile(r"(.*[^\s_])[\s_]\(([^()]*)\)", re.DOTALL)
 """Such as `pepper (spice)`."""
-WORD_BOUNDARY = regex.compile(r"(?<=\p{Ll}{2})(?=\p{Lu})|_")
+WORD_BOUNDARY = regex.compile(r"(?<=\p{Ll}{2}|\p{Ll}\p{Lu}\p{Ll})(?=\p{Lu})")
 """`SheepDog` has one. `mRNA` and `McDonald` have none."""
 POSSIBLE_WORD_BOUNDARY = regex.compile(r"(?<=\w)(?=\p{Lu}\p{Ll}{2})|(?<=\w)-(?=\w)")
 """`DNAPolymerase` and `sheep-dog` have one, but so has `ATPase`."""
@@ -16,16 +16,17 @@ POSSIBLE_WORD_BOUNDARY = regex.compile(r"(?<=\w)(?=\p{Lu}\p{Ll}{2})|(?<=\w)-(?=\
 
 def format_name(name: str) -> str:
     """Return it with spaces between its words."""
-    return name.replace("_", " ") if " " in name else WORD_BOUNDARY.sub(" ", name)
+    base, separator, rest = name.partition(" (")
+    words = base if " " in base else WORD_BOUNDARY.sub(" ", base)
+    return (words + separator + rest).replace("_", " ")
 
 
 def list_spellings(name: str) -> list[str]:
     """Return the forms that text may have. The first is the most likely."""
-    if " " in name or "_" in name:
+    if re.search("[ _]", name.partition(" (")[0]):
         return [name]
-    return [
-        *dict.fromkeys([words := format_name(name), POSSIBLE_WORD_BOUNDARY.sub(" ", words), name])
-    ]
+    words = format_name(name)
+    return [*dict.fromkeys([words, POSSIBLE_WORD_BOUNDARY.sub(" ", words), name])]
 
 
 def normalize_name(name: str) -> str:

@@ -43,6 +43,10 @@ def _normalize_grapheme(match: regex.Match[str]) -> str:
     return unicodedata.normalize("NFKC", match[0]).translate(QUOTES)
 
 
+def _replace_footnote(match: regex.Match[str]) -> str:
+    return " " * match.string[match.end() : match.end() + 1].isalpha()
+
+
 def _replace_hyphenation(match: regex.Match[str]) -> str:
     """The dictionary distinguishes `ele-` `phant` from `fire-` `engine` and from `pre- and`."""
     import simplemma
@@ -50,6 +54,8 @@ def _replace_hyphenation(match: regex.Match[str]) -> str:
     def is_word(word: str) -> bool:
         return bool(simplemma.is_known(word.lower(), lang="en"))
 
+    if "\n" not in match[0] and match["second"] in ("and", "or", "to"):
+        return match[0]
     if is_word(match["first"] + match["second"]):
         return ""
     if match[0].count("\n") != 1:
@@ -57,9 +63,10 @@ def _replace_hyphenation(match: regex.Match[str]) -> str:
     return "-" if is_word(match["first"]) and is_word(match["second"]) else ""
 
 
-_LIMIT = f"{{0,{MAX_MARKUP_CHARACTERS}}}+"
-_LABEL, _TARGET = rf"[^\[\]]{_LIMIT}", rf"\((?:[^()\n]|\([^()\n]{{0,99}}\)){_LIMIT}\)"
-_NOTE = r"\[(?:\d[\d,;\s–-]{0,30}|[a-z]|(?:\^|note )\w{1,30}|(?:\w{1,20} )needed|edit)\]"
+_REPEAT = f"{{0,{MAX_MARKUP_CHARACTERS}}}+"
+_LABEL, _TARGET = rf"[^\[\]]{_REPEAT}", rf"\((?:[^()\n]|\([^()\n]{{0,99}}\)){_REPEAT}\)"
+_FOOTNOTE = r"\[(?:\d[\d,;\s–-]{0,30}|[a-z]|(?:\^|note )\w{1,30}|(?:\w{1,20} )needed|edit)\]"
+_TAG = "(?:[abisu]|em|strong|span|code|sub|mark|small|img|[ou]l|tr|table|blockquote)"
 _RULES: list[tuple[str, Replacement]] = [
     # Characters. A superscript after a word or punctuation marks a footnote.
     (r"&#?\w{1,30};", lambda match: html.unescape(match[0])),
@@ -74,10 +81,10 @@ _RULES: list[tuple[str, Replacement]] = [
     (r"(?<=^[ \t]{0,3}#{1,6} .{1,200})\n", PARAGRAPH_BREAK),
     (r"^[ \t]*+(?:#{1,6}|[-*+]|\d{1,3}[.)])[ \t]+(?:\[[ x]\] )?|[|•◦▪●]", PARAGRAPH_BREAK),
     # Inline markup: tags, escapes, footnotes, links, emphasis.
-    (r"</?(?:p|li|td|th|div|h\d)\b[^<>\n]{0,200}>", PARAGRAPH_BREAK),
-    (r"<br ?/?>", "\n"),
-    (rf"<sup\b.{{0,200}}?</sup>|</?[a-z]+(?: [a-z-]+=[^<>\n]{_LIMIT})?>|\\(?=\p{{P}}|\n)", ""),
-    (rf"(?<!\p{{L}}{{2}}\]) ?(?:\[{_NOTE}\]|{_NOTE})(?:{_TARGET})?", ""),
+    (r"(?i)</?(?:p|li|td|th|div|h\d)\b[^<>\n]{0,200}>", PARAGRAPH_BREAK),
+    (r"(?i)<br ?/?>", "\n"),
+    (rf"(?i)<sup\b.{{0,200}}?</sup>|</?{_TAG}(?: [a-z-]+=[^<>\n]{_REPEAT})?>|\\(?=\p{{P}}|\n)", ""),
+    (rf"(?<!\p{{L}}{{2}}\]) ?(?:\[{_FOOTNOTE}\]|{_FOOTNOTE})(?:{_TARGET})?", _replace_footnote),
     (rf"!?\[(?={_LABEL}\][(\[])|\](?:{_TARGET}|\[{_LABEL}\])|\[\[|\]\]", ""),
     (r"[*`]+|~~|(?<![\p{L}\p{N}_])_+|(?<!_)_++(?![\p{L}\p{N}])", ""),
     (r"(?<=\p{Ll}{3}[.,;][\"')]?)\d{1,3}(?=\s|\Z)", ""),

@@ -17,7 +17,7 @@ NOUN_TAGS = {"NOUN", "PROPN"}
 FUNCTION_TAGS = {"DET", "PRON", "ADP", "AUX", "CCONJ", "SCONJ", "PART", "PUNCT"}
 """No noun phrase starts with one, although WordNet lists `the street` and `a level`."""
 POS_SAMPLE_SIZE = 1000
-HYPHEN = re.compile(r"\b-\b")
+HYPHEN, LINE_END_HYPHEN = re.compile(r"\b-\b"), re.compile(r"\b-[\r\n]\s*\b")
 
 
 class TaggedWord(NamedTuple):
@@ -61,8 +61,9 @@ class WordFinder:
                 if not self._has_pos(tags[first], tags[last]):
                     continue
                 start, end = offsets[first], offsets[last] + len(tokens[last])
-                if lemmas := self._list_known_lemmas(text[start:end]):
-                    span = sentence.spans[first][0], sentence.spans[last][1]
+                span = sentence.spans[first][0], sentence.spans[last][1]
+                original = sentence.text[span[0] - sentence.start : span[1] - sentence.start]
+                if lemmas := self._list_known_lemmas(text[start:end], original):
                     target = Target(text, start, end, lemmas, f"character {span[0]}", "text")
                     yield TaggedWord(target, sentence, span)
                     next_token = last + 1
@@ -74,9 +75,10 @@ class WordFinder:
         is_postmodified = first_tag in NOUN_TAGS and last_tag in ("ADJ", "NUM")
         return is_postmodified or (last_tag in NOUN_TAGS and first_tag not in FUNCTION_TAGS)
 
-    def _list_known_lemmas(self, phrase: str) -> tuple[str, ...]:
+    def _list_known_lemmas(self, phrase: str, original: str) -> tuple[str, ...]:
         """A hyphen may stand for a lemma's space, and an en dash only for its hyphen."""
-        spellings = phrase, phrase.replace("–", "-"), HYPHEN.sub(" ", phrase)
+        spellings = [phrase, phrase.replace("–", "-"), HYPHEN.sub(" ", phrase)]
+        spellings.append(LINE_END_HYPHEN.sub(" ", original))  # `sea-` `lion` may be two words.
         for form in map(normalize_word, dict.fromkeys(spellings)):
             if (lemmas := self.lemmatizer.list_lemmas(form))[0] in self.lemmatizer.known_lemmas:
                 return lemmas

@@ -15,9 +15,11 @@ def select_current_terms(terms: dict[str, Term]) -> tuple[dict[str, Term], dict[
     current = {key: term for key, term in sorted(terms.items()) if not term.is_obsolete}
     for key, replacement in _find_replacements(terms).items():
         current[replacement].aliases.add(key)
-    # An `is_a` may use a former identifier, and one that two terms claim is ambiguous.
-    claim_counts = Counter(alias for term in current.values() for alias in term.aliases)
-    key_by_id = {a: key for key, t in current.items() for a in t.aliases if claim_counts[a] == 1}
+    for term in current.values():
+        term.aliases |= term.equivalents
+    # An `is_a` may use an alias, unless two terms have it.
+    alias_counts = Counter(alias for term in current.values() for alias in term.aliases)
+    key_by_id = {a: key for key, t in current.items() for a in t.aliases if alias_counts[a] == 1}
     key_by_id |= {key: key for key in current}
     counts = {
         "skipped_obsolete_terms": len(terms) - len(current),
@@ -27,7 +29,7 @@ def select_current_terms(terms: dict[str, Term]) -> tuple[dict[str, Term], dict[
         parents = [key_by_id.get(p) or key_by_id.get(shorten_obo_iri(p)) for p in term.parents]
         counts["skipped_links_to_missing_terms"] += parents.count(None)
         term.parents = set(filter(None, parents))
-        term.aliases = {*map(_normalize_text, term.aliases), *term.equivalents}
+        term.aliases = {*map(_normalize_text, term.aliases)}
         term.gloss, term.label = _normalize_text(term.gloss), _normalize_text(term.label or key)
     merged = _merge_equivalent_terms(current)
     for term in merged.values():
@@ -57,7 +59,7 @@ def _find_replacements(terms: dict[str, Term]) -> dict[str, str]:
 
 
 def _merge_equivalent_terms(terms: dict[str, Term]) -> dict[str, Term]:
-    """Classes on a cycle are equivalent. The first one that has a definition represents them."""
+    """Classes on a cycle are equivalent. The first with a label and a gloss represents them."""
     index_by_key = {key: index for index, key in enumerate(terms)}
     edges = [[index_by_key[p] for p in t.parents] if t.is_class else [] for t in terms.values()]
     for index, term in enumerate(terms.values()):
@@ -69,11 +71,14 @@ def _merge_equivalent_terms(terms: dict[str, Term]) -> dict[str, Term]:
     first_keys: dict[int, str] = {}
     merged_keys = {
         key: first_keys.setdefault(components[index_by_key[key]], key)
-        for key in sorted(terms, key=lambda key: not terms[key].gloss)
+        for key in sorted(
+            terms, key=lambda key: (terms[key].is_label_derived, not terms[key].gloss)
+        )
     }
     for key, term in terms.items():
         if (merged := terms[merged_keys[key]]) is not term:
             merged.parents |= term.parents
+            merged.gloss = merged.gloss or term.gloss
             merged.synonyms += [term.label, *term.synonyms]
             merged.aliases |= {key, term.label, *term.aliases}
     for key in first_keys.values():

@@ -20,7 +20,7 @@ QUOTED_CLAUSE = re.compile(
 )
 REFERENCE_CLAUSE = re.compile(
     r"(is_a|equivalent_to|intersection_of|alt_id|replaced_by|relationship|union_of|disjoint_from):"
-    r"([^{!]*)([^!]*)"
+    r'([^{!]*)((?:"[^"]*"|[^!])*+)'
 )
 """Its groups are the tag, the identifiers and the qualifiers."""
 QUALIFIERS = re.compile(r"\s\{[^{}=]*=[^{}]*\}\s*(!.*)?$")

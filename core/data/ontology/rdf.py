@@ -115,6 +115,7 @@ class _Graph:
         replacements = replacements or list_texts(*REPLACEMENTS)
         return Term(
             label=label,
+            is_label_derived=not labels,
             gloss=definitions[0][1] if definitions else "",
             synonyms=list_texts(*SYNONYMS),
             aliases={*list_texts(*EXACT_SYNONYMS, ALTERNATIVE_ID)},

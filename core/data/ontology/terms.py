@@ -18,6 +18,8 @@ class Term:
     gloss: str = ""
     label: str = ""
     """Its name in words, if its key is an identifier such as CL:0000540."""
+    is_label_derived: bool = False
+    """Whether `label` is only the end of its IRI."""
     synonyms: list[str] = field(default_factory=list)
     aliases: set[str] = field(default_factory=set)
     """Other identifiers and exact synonyms, by which a user may refer to it."""

@@ -10,6 +10,7 @@ from core.prediction.cleaning import clean_text
     ("pasted", "expected"),
     [
         ("police—officers, dog— and dog--cat", "police -- officers, dog -- and dog -- cat"),
+        ("a tail- or dog[1]cat.[2]The <fox> <B>hen</B>", "a tail - or dog cat. The <fox> hen"),
         ("a dog- or -cat, well-known", "a dog - or - cat, well-known"),
         ('[bird](birds_(a).md "Birds") ![cat](a.png) [dog][1] [[fox]]', "bird cat dog fox"),
         (

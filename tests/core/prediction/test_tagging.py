@@ -91,4 +91,7 @@ def test_pasted_text_gets_the_tags_of_the_clean_text(monkeypatch, block_size):
 def test_a_dash_joins_only_the_words_of_a_hyphenated_lemma():
     lemmas = ["blood-brain_barrier", "fire_engine", "engine"]
     text = "The fire–engine passed the blood–brain barrier and a fire-engine."
+    assert find_words(["lion", "sea_lion"], "We fed the sea-\nlion.") == [
+        ("sea-\nlion", "sea_lion")
+    ]
     assert [lemma for _, lemma in find_words(lemmas, text)] == ["engine", *lemmas[:2]]

@@ -49,6 +49,8 @@ def get_parents(lexicon):
         ("ttl", ":X_3 r:subClassOf :X_2 . owl:Nothing a owl:Class; r:subClassOf :X_3 ."),
         ("ttl", ":X_3 r:subClassOf :X_2 . :X_4 a owl:DeprecatedClass; r:subClassOf :X_2 ."),
         ("ttl", ":X_3 r:subClassOf :X_2 . :X_4 r:subClassOf in:ObsoleteClass ."),
+        ("ttl", ":X_3 r:subClassOf :Canine . :Canine owl:equivalentClass :X_2 ."),
+        ("ttl", ":X_3 r:subClassOf :Q1 . :Q1 a owl:Class; owl:equivalentClass :X_2 ."),
         ("obo", "intersection_of: X:2 ! dog\nintersection_of: herds X:1"),
         ("obo", "is_a: http://purl.obolibrary.org/obo/X_2"),
         ("obo", "is_a: X:8\n[Term]\nid: X:2\nalt_id: X:8"),
@@ -70,7 +72,7 @@ def test_other_class_expressions_give_no_parent(read_axioms, expression):
 @pytest.mark.parametrize(
     ("suffix", "axioms"),
     [
-        ("obo", 'is_a: X:2\n[Term]\nid: X:2\nis_a: X:3 {gci_relation="part_of", gci_filler="X:7"}'),
+        ("obo", 'is_a: X:2\n[Term]\nid: X:2\nis_a: X:3 {source="a!", gci_filler="X:7"}'),
         ("ttl", f":X_3 r:subClassOf :X_2 . {INTERSECTION} r:subClassOf :X_3 ."),
     ],
 )
@@ -120,6 +122,8 @@ def test_equivalent_classes_are_one_term_with_both_names(read_axioms, suffix, ax
         ("sheep-dog", ["sheep-dog", "sheep_dog"]),
         ("Sheep_Dog", ["sheep_dog"]),
         ("DNAPolymerase", ["dnapolymerase", "dna_polymerase"]),
+        ("SheepDog (working)", ["sheep_dog", "sheepdog"]),
+        ("PieceOfCake", ["piece_of_cake", "pieceofcake"]),
         ("mRNA", ["mrna"]),
         ("DiGeorge syndrome", ["digeorge_syndrome"]),
         ("vitamin (B12) deficiency", ["vitamin_(b12)_deficiency"]),
