@@ -1,4 +1,4 @@
-"""Measure each speed target against its baseline, in one run."""
+"""Measure each target against its baseline, in one run."""
 
 import argparse
 import json
@@ -19,6 +19,7 @@ BENCHMARKS = {
     "ontology": "ontology:measure_growth",
     "tag": "tagging:measure_tagging",
     "step": "fine_tuning:measure_step",
+    "search": "search:measure_search",
     "scale": "scale:measure_scaling",
 }
 GPU_BENCHMARK = "gpu:measure_gpu"

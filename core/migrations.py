@@ -122,6 +122,8 @@ def migrate_study(attributes: Json, name: str) -> Json:
             k: v for k, v in implied if space["fixed"][k] == v
         }
         space["time_limit"] = space.pop("seconds")
+    space.setdefault("sampler", "tpe")
+    space.setdefault("is_modeled", False)  # Its winner stays the same.
     space["defaults"] = _migrate_settings(space["defaults"])
     baselines = {
         _migrate_baseline_name(baseline): metrics

@@ -18,7 +18,7 @@ from study.analysis.findings import describe_findings
 from study.analysis.level_comparison import Contrast, Effect
 from study.analysis.paper_tables import build_tables
 from study.analysis.progress import get_progress
-from study.analysis.status_views import result_to_json
+from study.analysis.status_views import winner_to_json
 from study.execution.placement import parse_placement
 from study.search.ranking import find_winner
 from study.spaces.space_file import find_space_file
@@ -60,7 +60,7 @@ class StudyResult:
     def best(self) -> dict[str, Any] | None:
         """The winner, as in `study.status --json`."""
         winner = find_winner(self._trials)
-        return result_to_json(winner) if winner else None
+        return winner_to_json(self._trials, winner) if winner else None
 
     @cached_property
     def trials(self) -> pd.DataFrame:

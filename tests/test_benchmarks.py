@@ -39,3 +39,13 @@ def test_a_device_that_disagrees_is_an_error(inputs, monkeypatch):
 def test_the_gpu_benchmark_imports_no_study_library():
     code = "import sys, benchmarks.gpu; print({'ray', 'optuna', 'mlflow', 'nltk'} & {*sys.modules})"
     assert run_command(sys.executable, "-c", code).stdout.strip() == "set()"
+
+
+@pytest.mark.slow
+def test_the_search_benchmark_runs_every_method(monkeypatch):
+    from benchmarks import search
+
+    monkeypatch.setattr(search, "RUN_COUNT", 20)
+    surface = search.Surface("boxes")
+    for method in (search.STOCK_TPE, "random", search.REPLICATED):
+        assert 0 < search.simulate_search(surface, method, 0) < 0.3

@@ -10,6 +10,7 @@ from study.analysis.effects import EffectAnalysis
 from study.analysis.metric_groups import MAIN_TASK_METRICS
 from study.analysis.progress import get_progress
 from study.analysis.scope import describe_dev_sets, describe_small_item_counts
+from study.analysis.search_outcome import SearchOutcome
 from study.search import ranking
 from study.search.result import ConfigurationResult
 from study.storage.repository import StudyRepository
@@ -29,11 +30,13 @@ def describe_findings(
     if not (results := ranking.rank_results(trials)):
         return [*filter(None, [*paragraphs, _describe_missing_winner(trials), *scope])]
     winner = results[0]
-    remarks = [_describe_score(winner), _describe_search(winner, trials), *_describe_edges(winner)]
+    outcome = SearchOutcome(trials, winner)
+    remarks = [_describe_score(winner), outcome.describe_top_run()]
+    remarks += [_describe_search(winner, trials), *_describe_edges(winner)]
     paragraphs += [
         format_winner(winner, progress.is_provisional),
         " ".join(filter(None, remarks)),
-        _describe_replication(repository, results, trials),
+        _describe_replication(repository, results, trials) or outcome.describe_gain(),
         _describe_gains(winner),
         *scope,
     ]
@@ -82,11 +85,17 @@ def _describe_score(winner: ConfigurationResult) -> str:
 def _describe_replication(
     repository: StudyRepository, results: list[ConfigurationResult], trials: list[Trial]
 ) -> str:
-    if not results[0].is_replicated and any(trial.phase == "replicate" for trial in trials):
+    if not results[0].is_replicated and any(
+        t.is_scoring_run and t.state != "running" for t in trials
+    ):
         return "No replicated configuration was feasible on every seed, so that score is inflated."
     if not results[0].is_replicated and results[0].trial.depends_on_block:
+        if repository.space.replicate:
+            return "Selection inflates that score, until the replicates have measured it."
         command = repository.store.format_command("study.replicate", repository.name)
         return f"Selection inflates that score. To measure it on fresh seeds: {command}"
+    if repository.space.is_modeled:
+        return ""
     replicated = [result for result in results if result.is_replicated]
     return replicates.describe_difference(*replicated[:2]) if len(replicated) > 1 else ""
 

@@ -11,21 +11,17 @@ from study.analysis.level_comparison import (
     compute_grouped_margin,
     compute_mean_interval,
 )
+from study.analysis.search_outcome import SearchOutcome
 from study.search import ranking
-from study.search.result import ConfigurationResult
+from study.search.result import ConfigurationResult, list_block_keys
 from study.storage.trial import Trial
 
 Json = dict[str, Any]
 INTERVAL_KEYS = ("mean", "low", "high")
 
 
-def _list_keys(runs: list[Trial], by_fold: bool) -> list[Any]:
-    """Runs on one fold are not independent of each other, if there are several folds."""
-    return [t.dev_fold if by_fold else (t.settings.seed, t.dev_fold) for t in runs]
-
-
 def compute_seed_interval(result: ConfigurationResult, metric: str) -> Json:
-    keys, mean = _list_keys(result.runs, len(result.dev_folds) > 1), result.metrics[metric]
+    keys, mean = list_block_keys(result.runs, len(result.dev_folds) > 1), result.metrics[metric]
     margin = compute_grouped_margin(keys, (trial.metrics[metric] for trial in result.runs))
     ends = (None, None) if margin is None else (mean - margin, mean + margin)
     return dict(zip(INTERVAL_KEYS, (mean, *ends), strict=True))
@@ -45,7 +41,9 @@ def compute_seed_difference(first: list[Trial], second: list[Trial], metric: str
     """
     for by_fold in (True, False):
         a, b = (
-            average_by_key(_list_keys(runs, by_fold), (trial.metrics[metric] for trial in runs))
+            average_by_key(
+                list_block_keys(runs, by_fold), (trial.metrics[metric] for trial in runs)
+            )
             for runs in (first, second)
         )
         if len(paired := [a[key] - b[key] for key in a if key in b]) > 1:
@@ -82,14 +80,25 @@ def _excludes_zero(interval: Json) -> bool:
     return interval["low"] > 0 or interval["high"] < 0
 
 
-def _rank_replicated(trials: list[Trial]) -> list[ConfigurationResult]:
-    return [result for result in ranking.rank_results(trials) if result.is_replicated]
+def _rank_finalists(trials: list[Trial]) -> list[ConfigurationResult]:
+    """One that has no scoring runs is given with its runs in the race."""
+    raced = [t for t in trials if t.phase == "replicate" and t.state != "running"]
+    finalists = (
+        result
+        if result.is_replicated
+        else ConfigurationResult([t for t in raced if t.configuration_key == key], False)
+        for result in ranking.rank_results(trials)
+        for key in [result.trial.configuration_key]
+    )
+    return [result for result in finalists if result.runs]
 
 
 def replicates_to_json(trials: list[Trial]) -> Json:
-    objective, results = trials[0].space.objective[0], _rank_replicated(trials)
+    objective, results = trials[0].space.objective[0], _rank_finalists(trials)
+    winner = ranking.find_winner(trials)
+    probabilities = SearchOutcome(trials, winner).best_probabilities if winner else {}
     difference = None
-    if len(results) > 1:
+    if len(results) > 1 and results[0].is_replicated and results[1].is_replicated:
         pair = results[:2] if get_sign(objective) > 0 else results[1::-1]
         difference = compute_seed_difference(pair[0].runs, pair[1].runs, objective)
     return {
@@ -98,6 +107,10 @@ def replicates_to_json(trials: list[Trial]) -> Json:
             {
                 "trial": result.trial.number,
                 "label": result.label,
+                "best_probability": probabilities.get(result.trial.configuration_key, 0)
+                if probabilities
+                else None,
+                "is_scored": result.is_replicated,
                 "runs": len(result.finished),
                 "feasible": len(result.runs),
                 "by_seed": {trial.settings.seed: trial.metrics[objective] for trial in result.runs},
@@ -111,7 +124,7 @@ def replicates_to_json(trials: list[Trial]) -> Json:
 
 
 def format_replicates(trials: list[Trial]) -> str:
-    if not (results := _rank_replicated(trials)):
+    if not (results := _rank_finalists(trials)):
         return "No replicated configuration was feasible on any fresh seed."
 
     def format_cell(result: ConfigurationResult, name: str) -> str:
@@ -121,12 +134,23 @@ def format_replicates(trials: list[Trial]) -> str:
         )
 
     names = (f"{split}/{name}" for split in ("dev", "test") for name in get_summary_titles())
+    outcome = SearchOutcome(trials, ranking.rank_results(trials)[0])
     rows = [["feasible seeds", *(f"{len(r.runs)} of {len(r.finished)}" for r in results)]]
+    if probabilities := outcome.best_probabilities:
+        keys = (result.trial.configuration_key for result in results)
+        rows.append(
+            ["probability of being best", *(f"{probabilities.get(k, 0):.0%}" for k in keys)]
+        )
+        rows.append(["seeds of", *("scoring" if r.is_replicated else "the race" for r in results)])
     rows += [
         [name, *(format_cell(result, name) for result in results)]
         for name in dict.fromkeys([trials[0].space.objective[0], *names])
     ]
     table = format_table(["mean ± 95% interval", *(f"#{r.trial.number}" for r in results)], rows)
     legend = "\n".join(f"#{result.trial.number}  {result.label}" for result in results)
-    conclusion = [describe_difference(*results[:2])] if len(results) > 1 else []
-    return "\n\n".join([table, legend, *conclusion])
+    conclusions = [outcome.describe_gain()]
+    if not outcome.space.is_modeled and len(results) > 1:
+        conclusions = [describe_difference(*results[:2])]
+    elif not all(result.is_replicated for result in results):
+        conclusions.append("The race has other seeds and folds, so its means are not comparable.")
+    return "\n\n".join(filter(None, [table, legend, *conclusions]))

@@ -16,6 +16,7 @@ from core.evaluation.registry import (
     get_summary_titles,
 )
 from core.utils.console import format_table
+from study.analysis.search_outcome import SearchOutcome
 from study.analysis.summary import format_earlier_release_note, join_paragraphs
 from study.search import ranking
 from study.search.result import ConfigurationResult
@@ -67,13 +68,15 @@ def annotate_configurations(trials: Sequence[Trial]) -> dict[str, dict[str, str]
 def annotate_trial(
     trial: Trial,
     configuration_tags: dict[str, str],
-    winner: ConfigurationResult | None,
+    outcome: SearchOutcome | None,
     is_study_running: bool,
     is_provisional: bool,
 ) -> RunAnnotation:
     role = "replicate" if trial.phase == "replicate" and trial.status == "complete" else "other"
     label, rows = format_state(trial, is_study_running), {"this run": trial.metrics}
-    rank_text = ""
+    winner, rank_text = outcome.winner if outcome else None, ""
+    if outcome and not is_study_running and (reason := outcome.explain_rank(trial)):
+        rank_text = f"This run outscores the winner, but {reason}. "
     if winner and any(run.number == trial.number for run in winner.runs):
         role = "winner" if trial.number == winner.trial.number else "winner's seed"
         label = role.replace("winner", "leader") if is_provisional else role

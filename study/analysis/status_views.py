@@ -15,6 +15,7 @@ from study.analysis.findings import describe_findings
 from study.analysis.metric_groups import GROUPS
 from study.analysis.progress import get_progress
 from study.analysis.replicates import compute_seed_interval
+from study.analysis.search_outcome import SearchOutcome
 from study.analysis.study_difference import Difference, StudyWinner, compute_differences
 from study.search import ranking
 from study.search.result import ConfigurationResult
@@ -44,7 +45,7 @@ def study_to_json(repository: StudyRepository) -> Json:
         "effects": [*map(vars, analysis.effects)],
         "contrasts": [*map(vars, analysis.contrasts)],
         "geometry_effects": [asdict(effect) for effect in analysis.list_geometry_effects()],
-        "best": winner and result_to_json(winner),
+        "best": winner and winner_to_json(trials, winner),
         "pareto": [result.trial.number for result in ranking.find_pareto_front(trials)],
         "trials": [_trial_to_json(trial, is_running) for trial in trials],
         "baselines": repository.baselines,
@@ -65,8 +66,11 @@ def _add_best_names(metrics: Metrics) -> Metrics:
     return metrics | {to_best_name(name): value for name, value in metrics.items()}
 
 
-def result_to_json(result: ConfigurationResult) -> Json:
+def winner_to_json(trials: list[Trial], result: ConfigurationResult) -> Json:
+    outcome = SearchOutcome(trials, result)
     return _trial_to_json(result.trial, is_running=False) | {
+        "gain_over_defaults": outcome.gain_over_defaults and asdict(outcome.gain_over_defaults),
+        "best_probability": outcome.best_probability,
         "metrics": _add_best_names(result.metrics),
         "intervals": result.intervals,
         "runs": [trial.number for trial in result.runs],
@@ -80,6 +84,7 @@ def _trial_to_json(trial: Trial, is_running: bool) -> Json:
         "number": trial.number,
         "state": trial.get_display_state(is_running),
         "phase": trial.phase,
+        "is_scoring_run": trial.is_scoring_run,
         "feasible": trial.is_feasible,
         "params": trial.settings.to_applicable_json() | beta,
         "searched": {k: value for k, value in trial.params.items() if k in trial.space.search},

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator
-from itertools import accumulate, combinations
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,7 @@ from study.analysis.figure import (
     create_axes,
     escape_label,
 )
+from study.analysis.search_plot import plot_progress
 from study.search import ranking
 from study.storage.repository import to_distribution
 from study.storage.trial import Trial
@@ -51,7 +52,8 @@ def plot_search(trials: list[Trial]) -> Iterator[Figure]:
         axes.barh(labels[::-1], [*importances.values()][::-1], color=BLUE)
         caption = "PED-ANOVA: how far the top third of the complete trials differs from the rest."
         yield Figure("importance", "Parameter importance", canvas, caption)
-    yield _plot_history(trials, objectives[0])
+    if progress := plot_progress(trials):
+        yield progress
     for metric in (objectives[0], "train/loss"):
         if any(metric in trial.metrics for trial in trials):
             yield _plot_learning_curves(trials, metric)
@@ -142,22 +144,6 @@ def _plot_beta_effect(winner: Trial) -> Figure:
         "reads beta. The tables' hyp. MRR is by the trial's own decision rule, so it can differ."
     )
     return Figure("beta", "The effect of beta", canvas, caption)
-
-
-def _plot_history(trials: list[Trial], objective: str) -> Figure:
-    canvas, axes = create_axes("trial", objective)
-    _draw_markers(axes, trials, lambda trial: trial.number, objective)
-    eligible = [trial for trial in trials if trial.status == "complete"]
-    select_best = max if registry.get_sign(objective) > 0 else min
-    best_values = [*accumulate((trial.metrics[objective] for trial in eligible), select_best)]
-    axes.step([t.number for t in eligible], best_values, where="post", label="best so far")
-    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-    add_legend(canvas)
-    caption = (
-        "Each trial at its chosen epoch, in order of starting. The line is the best single "
-        "feasible run, which selection and an easy dev fold inflate."
-    )
-    return Figure("history", "Search history", canvas, caption)
 
 
 def _plot_learning_curves(trials: list[Trial], metric: str) -> Figure:

@@ -6,24 +6,22 @@ a resumed study makes the same ones.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import count, islice
 from typing import NamedTuple
 
 from core.utils.hashing import hash_values
 from study.search import ranking, tuning
 from study.search.design import Design, count_cells, extend_design
+from study.search.race import Replicates, count_replicates, plan_replicates
 from study.search.sampling import sample_configuration
-from study.spaces.space import MAX_SEED, Params, Space
+from study.spaces.space import Params, Replication, Space
 from study.storage.repository import StudyRepository
 from study.storage.trial import Phase, Trial
-
-MAX_REPLICATION_ROUNDS = 3
-"""If none of the best is feasible on every fresh seed, the next `top_k` are replicated."""
 
 
 class Proposal(NamedTuple):
     params: Params
     phase: Phase
+    is_race: bool = False
 
 
 def index_runs(trials: Sequence[Trial]) -> dict[str, Trial]:
@@ -63,8 +61,8 @@ class TrialPlanner:
         if not (replication := self.space.replicate):
             return run_count
         if run_count or any(t.state == "running" and t.phase != "replicate" for t in trials):
-            return run_count + replication.top_k * replication.seed_count
-        return len(self._list_replicates(trials))
+            return run_count + count_replicates(self.space, replication)
+        return self._plan_replicates(replication, trials).unstarted_count
 
     def propose_trial(self, trials: Sequence[Trial]) -> Proposal | None:
         """Return None if the study is finished, or the next run waits for running ones."""
@@ -80,9 +78,10 @@ class TrialPlanner:
                 if (params := sample_configuration(self.space, trials)) is not None:
                     return Proposal(self.space.list_seeded_runs(params)[0], "search")
                 self._is_search_exhausted = True
-        if running - {"replicate"}:
+        if running - {"replicate"} or not self.space.replicate:
             return None
-        return next(iter(self._list_replicates(trials)), None)
+        runs, is_race, _ = self._plan_replicates(self.space.replicate, trials)
+        return Proposal(runs[0], "replicate", is_race) if runs else None
 
     def _set_design(self, design: Design) -> None:
         space, self.design = self.space, design
@@ -140,31 +139,5 @@ class TrialPlanner:
         }
         return max(0, min(limit, len(self.space.grid) - len(tried)))
 
-    def _list_replicates(self, trials: Sequence[Trial]) -> list[Proposal]:
-        """The seeds that a configuration was selected on would bias its mean, so they are new."""
-        if not (replication := self.space.replicate):
-            return []
-        earlier = [trial for trial in trials if trial.phase != "replicate"]
-        used = {trial.settings.seed for trial in earlier} | set(self.space.seeds)
-        consecutive_seeds = (seed % (MAX_SEED + 1) for seed in count(self.space.seeds[0]))
-        seeds = islice(
-            (seed for seed in consecutive_seeds if seed not in used), replication.seed_count
-        )
-        ranked, runs = ranking.rank_results(earlier), index_runs(trials)
-        rejected_keys = {
-            trial.configuration_key
-            for trial in trials
-            if trial.phase == "replicate" and trial.status in ("infeasible", "failed")
-        }
-        for round_count in range(1, MAX_REPLICATION_ROUNDS + 1):
-            best = ranked[: round_count * replication.top_k]
-            if any(result.trial.configuration_key not in rejected_keys for result in best):
-                break
-        return [
-            Proposal(params, "replicate")
-            for index, seed in enumerate(seeds)
-            for fold in [self.space.get_fold(-1 - index)]  # The design uses the last ones least.
-            for result in best
-            if hash_values(params := self.space.add_block(result.trial.configuration, seed, fold))
-            not in runs
-        ]
+    def _plan_replicates(self, replication: Replication, trials: Sequence[Trial]) -> Replicates:
+        return plan_replicates(self.space, replication, trials, index_runs(trials))

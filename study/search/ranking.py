@@ -1,13 +1,12 @@
 """Ranking trials and configurations by their dev metrics."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from core.evaluation.metric import Metrics
 from core.evaluation.registry import get_sign
-from study.search.fold_offsets import estimate_fold_offsets
+from study.search.estimates import Estimates
 from study.search.result import ConfigurationResult, group_results
 from study.spaces.space import Space
 from study.storage.trial import Trial
@@ -29,15 +28,13 @@ def _get_costs(result: Trial | ConfigurationResult, space: Space) -> list[float]
 
 
 def _list_adjusted_costs(trials: Sequence[Trial]) -> list[tuple[list[float], ConfigurationResult]]:
-    """Return each configuration's result, with its costs less the offsets of its runs' folds."""
-    offsets, pairs = estimate_fold_offsets(trials), []
-    for result in group_results(trials):
-        costs = _get_costs(result, space := result.trial.space)
-        if offsets:
-            offset = np.mean([offsets[trial.dev_fold] for trial in result.runs], 0)
-            costs = (costs + offset * [*map(get_sign, space.objective)]).tolist()
-        pairs.append((costs, result))
-    return pairs
+    """Return each configuration's result, with its costs less the offsets of its runs' blocks."""
+    estimates = Estimates(trials)
+    return [
+        ((estimates.estimate_block_offsets(result.runs).mean(0) + costs).tolist(), result)
+        for result in group_results(trials)
+        for costs in [_get_costs(result, result.trial.space)]
+    ]
 
 
 def get_sort_key(trial: Trial) -> tuple[int, list[float]]:
@@ -53,20 +50,41 @@ def rank_trials(trials: Sequence[Trial]) -> list[Trial]:
     return sorted(trials, key=lambda trial: (*get_sort_key(trial), trial.number))
 
 
-def rank_results(trials: Sequence[Trial]) -> list[ConfigurationResult]:
-    """Best first. A mean over more or fresher seeds precedes one that selection has inflated."""
+def omit_infeasible_race_blocks(trials: Sequence[Trial]) -> list[Trial]:
+    """A block on which no finalist is feasible says nothing about which of them is the best."""
+    feasible_seeds = {t.settings.seed for t in trials if t.is_race_run and t.status == "complete"}
+    return [t for t in trials if not t.is_race_run or t.settings.seed in feasible_seeds]
 
-    def get_result_key(costs: list[float], result: ConfigurationResult) -> tuple[Any, ...]:
+
+def rank_results(trials: Sequence[Trial]) -> list[ConfigurationResult]:
+    """Best first. Scoring runs can disqualify a configuration, but their scores select nothing."""
+    trials = omit_infeasible_race_blocks(trials)
+    selection_runs = [trial for trial in trials if not trial.is_scoring_run]
+    estimates, candidates = Estimates(selection_runs), group_results(selection_runs)
+    keys: dict[str, list[float]] = {}
+    if candidates and candidates[0].trial.space.is_modeled:
+        costs = [_get_costs(result, result.trial.space) for result in candidates]
+        if estimates.has_model:
+            values = estimates.estimate_objectives([r.trial.configuration for r in candidates])
+            costs = (-values).tolist()
+        keys = {
+            result.trial.configuration_key: [not result.is_always_feasible, *own_costs]
+            for result, own_costs in zip(candidates, costs, strict=True)
+        }
+
+    def get_result_key(result: ConfigurationResult) -> tuple[Any, ...]:
+        trial = result.trial
         return (
             not result.is_always_feasible,
             not result.is_replicated,
             not (result.is_replicated or result.has_all_seeds),
-            costs,
-            result.trial.number,
+            keys.get(trial.configuration_key, [math.inf])
+            if keys
+            else _get_costs(result, trial.space),
+            trial.number,
         )
 
-    pairs = sorted(_list_adjusted_costs(trials), key=lambda pair: get_result_key(*pair))
-    return [result for _, result in pairs]
+    return sorted(group_results(trials), key=get_result_key)
 
 
 def find_winner(trials: Sequence[Trial]) -> ConfigurationResult | None:
@@ -113,6 +131,9 @@ def select_retained_trials(trials: Sequence[Trial]) -> set[int]:
     unfinished = [result for result in results if not result.has_all_seeds]
     kept_results = results[:RETAINED_RESULT_COUNT] + unfinished[:RETAINED_RESULT_COUNT]
     retained = [trial for result in kept_results for trial in result.runs]
+    # Later runs can raise the estimate of a configuration that scored well.
+    by_score = sorted(results, key=lambda result: _get_costs(result, result.trial.space))
+    retained += [result.trial for result in by_score[:RETAINED_RESULT_COUNT]]
     retained += [t for t in trials if t.phase == "replicate" and t.status == "complete"]
     plotted = find_plottable_trial(rank_results(trials))
     return {trial.number for trial in (*retained, plotted) if trial}

@@ -1,7 +1,7 @@
 """A configuration's result: the mean of its runs, so that no seed can win."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
@@ -16,7 +16,7 @@ MIN_REPLICATE_COUNT = 2
 @dataclass(frozen=True, eq=False)
 class ConfigurationResult:
     finished: list[Trial]
-    """The complete or failed runs that it is judged by: only its replicates, if it has them."""
+    """The complete or failed runs that it is judged by: only its scoring runs, if it has any."""
     is_replicated: bool
 
     @cached_property
@@ -61,6 +61,11 @@ class ConfigurationResult:
         }
 
 
+def list_block_keys(runs: list[Trial], by_fold: bool) -> list[Hashable]:
+    """Runs on one fold are not independent of each other, if there are several folds."""
+    return [t.dev_fold if by_fold else (t.settings.seed, t.dev_fold) for t in runs]
+
+
 def average_metrics(by_run: Sequence[Metrics]) -> Metrics:
     """A metric that some runs lack is omitted."""
     if len(by_run) == 1:
@@ -75,7 +80,7 @@ def group_results(trials: Sequence[Trial]) -> list[ConfigurationResult]:
     replicates: dict[str, list[Trial]] = defaultdict(list)
     for trial in trials:
         if trial.state in ("complete", "failed"):
-            group = replicates if trial.phase == "replicate" else selection_runs
+            group = replicates if trial.is_scoring_run else selection_runs
             group[trial.configuration_key].append(trial)
     required_count = min(max(map(len, replicates.values()), default=0), MIN_REPLICATE_COUNT)
     results = []

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from core.config.parsing import SettingParser, format_value
@@ -25,6 +26,26 @@ class Dimension:
     @property
     def is_integer(self) -> bool:
         return isinstance(self.low, int)
+
+    @cached_property
+    def sorted_numbers(self) -> list[Any]:
+        """Its listed values if they are all numbers, and otherwise none."""
+        values = self.values or []
+        return sorted(values) if all(type(value) in (int, float) for value in values) else []
+
+    @property
+    def is_ordered(self) -> bool:
+        return self.values is None or bool(self.sorted_numbers)
+
+    def encode_value(self, value: Any) -> float:
+        """Return its position from 0 to 1 or, if the values have no order, its index."""
+        if numbers := self.sorted_numbers:
+            return numbers.index(value) / max(len(numbers) - 1, 1)
+        return self.get_fraction(value) if self.values is None else self.values.index(value)
+
+    def round_value(self, value: Any) -> Any:
+        """A listed value or a bound keeps all its digits."""
+        return rounded if (rounded := round_float(value)) in self else value
 
     def list_values(self, max_count: int) -> list[Any] | None:
         """Return None if there are more than `max_count`."""

@@ -1,4 +1,4 @@
-"""The keys of a space that shape the experiment: objective, factors, seeds, replicates."""
+"""The keys of a space that shape the experiment: objective, sampler, factors, seeds, replicates."""
 
 from dataclasses import asdict, replace
 from typing import Any
@@ -7,7 +7,7 @@ from core.config.parsing import SettingParser
 from core.evaluation.registry import AVERAGE_PRECISION, HIERARCHY_SCORE, SCALE_DEPENDENT_METRICS
 from core.utils.errors import InputError, suggest_name
 from core.utils.yaml_parser import normalize_key, normalize_keys
-from study.spaces.space import EVALUATION_SETTINGS, Replication, Space
+from study.spaces.space import EVALUATION_SETTINGS, SAMPLERS, Replication, Space
 
 MAX_SEED_COUNT = MAX_TOP_K = MAX_LEVEL_COUNT = 100
 
@@ -42,8 +42,11 @@ def parse_experiment(sections: dict[str, Any], space: Space, parser: SettingPars
     seeds = space.search["seed"].values if "seed" in space.search else None
     if seeds and seed_count not in (1, len(seeds)):
         raise InputError(f"seed_count: is {seed_count}, but `seed` lists {len(seeds)}. Remove one.")
+    if (sampler := str(sections["sampler"]).strip().lower()) not in SAMPLERS:
+        raise InputError(f"sampler: must be one of {', '.join(SAMPLERS)}, not {sampler!r:.60}.")
     return replace(
         space,
+        sampler=sampler,
         factors=_parse_factors(sections.get("factors", []), space, parser),
         seed_count=seed_count,
         replicate=parse_replication(sections.get("replicate", False)),

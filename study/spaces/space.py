@@ -20,11 +20,12 @@ from core.config.parsing import format_exact_value, format_value
 from core.config.settings import INPUT_SETTINGS, PATH_SETTINGS, Settings
 from core.utils.errors import InputError
 from core.utils.hashing import hash_values
-from study.spaces.dimension import Dimension, round_float
+from study.spaces.dimension import Dimension
 
 Params = dict[str, Any]
 """The values of the searched settings. With BLOCK_SETTINGS they are a run, else a configuration."""
 BLOCK_SETTINGS = ("seed", "dev_fold")
+SAMPLERS, DEFAULT_SAMPLER = ("gp", "tpe", "random"), "gp"
 MAX_GRID_SIZE = 5000
 EVALUATION_SETTINGS = ("root", "taxonomy", "train", "dev", "test", "inventory")
 """Runs that differ in any of these are scored on different items."""
@@ -51,6 +52,9 @@ class Space:
     search: dict[str, Dimension]
     """Topologically sorted by `when`. An inactive setting has its value in `fixed`."""
     prune: bool = True
+    sampler: str = DEFAULT_SAMPLER
+    is_modeled: bool = True
+    """Whether a model ranks its configurations, and finalists race. Otherwise plain means do."""
     time_limit: float | None = None
     """In seconds."""
     start: list[Params] = field(default_factory=list)
@@ -90,6 +94,16 @@ class Space:
     def factor_levels(self) -> dict[str, list[Any]]:
         """Of the factors that need runs. Every run scores all values of `beta`."""
         return {name: self.search[name].values or [] for name in self.factors if name != "beta"}
+
+    @cached_property
+    def sampled_dimensions(self) -> dict[str, Dimension]:
+        return {name: dimension for name, dimension in self.search.items() if name != "seed"}
+
+    @cached_property
+    def default_configuration(self) -> Params | None:
+        """The searched settings' defaults, or None if one of them is outside the space."""
+        params = self.normalize_configuration(self.fill_params({}))
+        return params if all(self.fixed[name] == value for name, value in params.items()) else None
 
     @cached_property
     def seeds(self) -> list[int]:
@@ -171,7 +185,7 @@ class Space:
         active: Params = {}
         for name, dimension in self.search.items():
             if name in params and dimension.is_active(self.fixed | active):
-                active[name] = round_float(params[name])
+                active[name] = dimension.round_value(params[name])
         settings = self.build_settings(active)
         return {name: value for name, value in active.items() if settings.is_applicable(name)}
 
@@ -219,7 +233,7 @@ class Space:
     @cached_property
     def grid(self) -> list[Params] | None:
         """All distinct configurations, or None if there are more than MAX_GRID_SIZE."""
-        search = {name: dimension for name, dimension in self.search.items() if name != "seed"}
+        search = self.sampled_dimensions
         sizes = [len(d.list_values(MAX_GRID_SIZE) or ()) or math.inf for d in search.values()]
         if math.prod(sizes) > MAX_GRID_SIZE:
             return None
@@ -260,6 +274,7 @@ class Space:
         }
         conditional = {name: (d, self.fixed[name]) for name, d in self.search.items() if d.when}
         options: dict[str, Any] = {"objective": self.objective, "prune": self.prune}
+        options["sampler"] = self.sampler
         options |= {"factors": sorted(self.factors), "seed_count": self.seed_count}
         options |= {
             f"the content of {file.file_name}": f"hash {file.fingerprint}"

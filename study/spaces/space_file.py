@@ -28,12 +28,12 @@ from core.utils.text import read_text
 from core.utils.yaml_parser import MAX_YAML_BYTES, normalize_keys, parse_yaml
 from study.spaces.dimension import Dimension, parse_dimension
 from study.spaces.experiment import parse_count, parse_experiment, parse_objective
-from study.spaces.space import Params, Space
+from study.spaces.space import DEFAULT_SAMPLER, Params, Space
 
 BUNDLED_DIRECTORY = Path(search_spaces.__file__).resolve().parent
 SPACE_KEYS = (
     "description", "trials", "time", "objective", "prune", "fixed", "search", "start", "factors",
-    "seed_count", "replicate",
+    "seed_count", "replicate", "sampler",
 )  # fmt: skip
 DERIVED_DEFAULTS = ("dev_fold", "max_false_containment")
 """These depend on the space, unless a stored study has a value for them."""
@@ -72,6 +72,7 @@ def load_space(
     source: SpaceSource,
     overrides: dict[str, Any] | None = None,
     defaults: dict[str, Any] | None = None,
+    default_sampler: str = DEFAULT_SAMPLER,
 ) -> Space:
     """`overrides` take precedence over the source, and their paths are from the working directory.
 
@@ -100,7 +101,7 @@ def load_space(
             ignored_names=frozenset({*overrides, *removed_names}),
         )
         defaults = Settings().to_json() | dict.fromkeys(DERIVED_DEFAULTS) | (defaults or {})
-        return _parse_space(sections, parser, overrides, defaults)
+        return _parse_space({"sampler": default_sampler} | sections, parser, overrides, defaults)
 
 
 def describe_source(source: SpaceSource) -> str:
@@ -170,8 +171,10 @@ def _parse_space(
     objective = parse_objective(sections.get("objective"), compares_regions)
     selection = search["select_by"].values if "select_by" in search else None
     selection = selection or [(fixed | overrides).get("select_by")]
-    is_limited = HIERARCHY_SCORE in objective + selection or bool(defaults["max_false_containment"])
-    model_defaults = parser.get_model_defaults(models, is_limited)
+    is_constrained = HIERARCHY_SCORE in objective + selection or bool(
+        defaults["max_false_containment"]
+    )
+    model_defaults = parser.get_model_defaults(models, is_constrained)
     space = Space(
         description=str(sections.get("description", "")).strip(),
         trials=trials,

@@ -18,6 +18,7 @@ def format_space(space: Space) -> str:
         "time": space.time_limit and f"{space.time_limit:.3f}s",
         "objective": space.objective,
         "prune": space.prune,
+        "sampler": space.sampler,
         "fixed": {
             name: value
             for name, value in space.fixed.items()

@@ -153,8 +153,9 @@ class StudyRepository:
             trials.append(trial)
         return trials
 
-    def add_trial(self, params: Params, phase: Phase) -> Trial:
-        return self._insert_trial(params, {"format": FORMAT_VERSION, "phase": phase}, {})
+    def add_trial(self, params: Params, phase: Phase, is_race: bool = False) -> Trial:
+        attributes = {"format": FORMAT_VERSION, "phase": phase, "is_race": is_race}
+        return self._insert_trial(params, attributes, {})
 
     def copy_trial(self, params: Params, original: Trial, source_study: str) -> Trial:
         phase = "replicate" if original.phase == "replicate" else "inherited"

@@ -82,6 +82,16 @@ class Trial:
         return migrations.get_trial_phase(self.optuna_trial.user_attrs)
 
     @property
+    def is_race_run(self) -> bool:
+        """Whether it is a replicate that helps to select the winner."""
+        return self.optuna_trial.user_attrs.get("is_race", False)
+
+    @property
+    def is_scoring_run(self) -> bool:
+        """Whether it is a replicate that only measures its configuration."""
+        return self.phase == "replicate" and not self.is_race_run
+
+    @property
     def dev_fold(self) -> int:
         return self.settings.dev_fold_index
 

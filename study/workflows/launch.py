@@ -69,7 +69,9 @@ def _resolve_space(request: LaunchRequest) -> Space:
     if request.from_study == name:
         raise InputError(f"--from {name}: give the new study another --name.")
     defaults = resume.get_stored_defaults(store, name, request.from_study)
-    space = space_file.load_space(source, request.overrides, defaults)
+    space = space_file.load_space(
+        source, request.overrides, defaults, resume.get_sampler(store, name)
+    )
     is_bundled = (
         isinstance(source, Path) and source.resolve().parent == space_file.BUNDLED_DIRECTORY
     )

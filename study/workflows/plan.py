@@ -8,6 +8,7 @@ from core.utils.console import format_duration
 from study.execution.placement import Placement
 from study.search.design import Design, count_cells
 from study.search.planner import plan_design
+from study.search.race import count_replicates
 from study.spaces.arms import list_arms
 from study.spaces.space import Space, get_variant_name
 from study.storage.repository import StudyRepository
@@ -49,9 +50,11 @@ def _describe_phases(space: Space, repository: StudyRepository | None) -> list[s
         )
     if seed_count > 1:
         lines.append(f"Seeds: each configuration is the mean of {seed_count}")
+    lines.append(f"Sampler: {space.sampler}")
     if replication := space.replicate:
         lines.append(
-            f"Replicates: the best {replication.top_k} on {replication.seed_count} fresh seeds"
+            f"Replicates: at most {count_replicates(space, replication)} runs, to compare the best "
+            f"{replication.top_k} and score the winner on {replication.seed_count} fresh seeds"
         )
     if space.dev_folds:
         lines.append("Dev: the seven folds are assigned to the seeds round-robin")

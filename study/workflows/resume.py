@@ -10,7 +10,7 @@ from core.utils.console import stderr
 from core.utils.errors import InputError
 from core.utils.hashing import hash_values
 from study.search.scheduler import has_remaining_trials
-from study.spaces.space import Params, Space
+from study.spaces.space import DEFAULT_SAMPLER, Params, Space
 from study.storage import checkpoints
 from study.storage.repository import StudyRepository
 from study.storage.store import Store
@@ -39,11 +39,20 @@ def get_stored_defaults(store: Store, name: str, source_name: str | None) -> dic
     return repository.space.defaults if repository else None
 
 
+def get_sampler(store: Store, name: str) -> str:
+    """Return the sampler of a space that names none. A stored study keeps its own."""
+    is_stored = name in store.list_studies()
+    return StudyRepository(store, name).space.sampler if is_stored else DEFAULT_SAMPLER
+
+
 def is_space_stored(store: Store, name: str, source_name: str | None, space: Space) -> bool:
     """Return whether the launch continues a stored study's space, which is accepted as it is."""
     stored_names = {name, source_name} & set(store.list_studies())
     spaces = (StudyRepository(store, str(stored)).space for stored in stored_names)
-    return any(other.start == space.start and not space.list_changes(other) for other in spaces)
+    return any(
+        other.start == space.start and not replace(space, sampler=other.sampler).list_changes(other)
+        for other in spaces
+    )
 
 
 def inherit_stored_options(store: Store, name: str, space: Space, is_bundled: bool) -> Space:
@@ -51,6 +60,7 @@ def inherit_stored_options(store: Store, name: str, space: Space, is_bundled: bo
     if name not in store.list_studies():
         return space
     stored = StudyRepository(store, name).space
+    space = replace(space, is_modeled=stored.is_modeled)
     if is_bundled and space.factors and not stored.factors:
         options = {key: getattr(stored, key) for key in ("factors", "trials", "replicate")}
         if not (earlier := replace(space, **options)).list_changes(stored):

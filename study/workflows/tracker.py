@@ -13,6 +13,7 @@ from study.analysis.run_annotations import (
     annotate_study,
     annotate_trial,
 )
+from study.analysis.search_outcome import SearchOutcome
 from study.search.ranking import find_winner
 from study.storage.repository import StudyRepository
 from study.storage.trial import Trial
@@ -38,11 +39,12 @@ def write_runs(
     changed_keys = {trial.configuration_key for trial in trials if id(trial) not in previous_ids}
     changed_keys |= {r.trial.configuration_key for r in (winner, previous_winner) if r}
     tags_by_key = annotate_configurations(trials)
+    outcome = SearchOutcome(trials, winner) if winner else None
     for name, metrics in writer.repository.baselines.items():
         writer.log_baseline(name, annotate_baseline(name, metrics))
     for trial in (trial for trial in trials if trial.configuration_key in changed_keys):
         tags = tags_by_key[trial.configuration_key]
-        annotation = annotate_trial(trial, tags, winner, is_study_running, is_provisional)
+        annotation = annotate_trial(trial, tags, outcome, is_study_running, is_provisional)
         writer.log_trial(trial, is_study_running, annotation)
 
 

@@ -29,7 +29,12 @@ from study.storage.repository import StudyRepository
 from study.storage.store import Store
 from study.workflows.export import export_trial, load_full_model, load_result
 from study.workflows.replicate import replicate_study
-from study.workflows.resume import copy_compatible_trials, find_resumable_study, get_stored_defaults
+from study.workflows.resume import (
+    copy_compatible_trials,
+    find_resumable_study,
+    get_sampler,
+    get_stored_defaults,
+)
 from tests.stored.make import summarize_predictions
 from tests.support.epoch_log import EpochLog
 from tests.support.invariants import check_invariants, list_mlflow_runs, open_repository
@@ -90,7 +95,9 @@ def test_a_stored_checkpoint_resumes_with_the_features_that_it_had(version, tmp_
 
 def test_a_stored_study_keeps_the_defaults_that_it_ran_with(version, tmp_path):
     defaults = get_stored_defaults(Store(tmp_path / "mlruns"), "old", None)
-    space = load_space(tmp_path / "old.yaml", defaults=defaults)
+    sampler = get_sampler(Store(tmp_path / "mlruns"), "old")
+    assert sampler == ("gp" if version > 5 else "tpe")
+    space = load_space(tmp_path / "old.yaml", {}, defaults, sampler)
     assert space.list_changes(open_repository(tmp_path / "mlruns", "old").space) == []
     assert space.fixed["extra_evidence"] == (version > 1)
     assert space.fixed["max_examples"] == (300 if version > 1 else None)

@@ -55,7 +55,8 @@ def test_every_interface_opens_with_the_same_findings(designed_store):
         study.load_study("designed", designed_store),
         get_status("designed", designed_store),
     )
-    assert len(result.trials) == DESIGNED_RUN_COUNT and status["findings"] == result.findings
+    assert len(result.trials) == len(status["trials"]) > DESIGNED_RUN_COUNT
+    assert status["findings"] == result.findings
     assert set(result.effects["setting"]) == {"box_dim", "beta"}
     assert [row["outcome"] for row in status["effects"]] == result.effects["outcome"].tolist()
     replicates = result.trials.set_index("number").loc[status["best"]["runs"]]

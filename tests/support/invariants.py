@@ -6,6 +6,7 @@ from pathlib import Path
 
 from optuna.trial import TrialState
 
+from study.analysis.progress import get_progress
 from study.search.ranking import find_winner, select_retained_trials
 from study.storage.checkpoints import get_result_file_name, get_study_directory
 from study.storage.repository import StudyRepository
@@ -22,10 +23,15 @@ def list_mlflow_runs(store_path, name):
     return client.search_runs([client.get_experiment_by_name(name).experiment_id])
 
 
-def check_invariants(store_path, name, trial_count):
-    """Return each trial's parameters, state and metrics, to compare with another study's."""
+def check_invariants(store_path, name, budget):
+    """Return each trial's parameters, state and metrics, to compare with another study's.
+
+    `budget` is the expected number of trials before the replicates.
+    """
     repository = open_repository(store_path, name)
     trials = repository.list_trials()
+    trial_count = budget + sum(trial.phase == "replicate" for trial in trials)
+    assert not (repository.space.replicate and get_progress(repository, trials).is_provisional)
     assert [trial.number for trial in trials] == list(range(trial_count))
     assert not any(trial.optuna_trial.state == TrialState.RUNNING for trial in trials)
     assert len({json.dumps(trial.params, sort_keys=True) for trial in trials}) == trial_count

@@ -30,7 +30,8 @@ def simulate_study(directory, search, evaluate_params, fixed=None, name="s", **s
 
 
 def open_simulated_study(directory, search, fixed=None, name="s", **sections):
-    """Create the study, or open it again as a launch does."""
+    """Create the study, or open it again as a launch does. TPE is faster than the default."""
+    sections = {"sampler": "tpe"} | sections
     path = write_space(directory / "s.yaml", {"epochs": 5} | (fixed or {}), search, **sections)
     store = Store(directory / "store")
     store.create_if_missing()

@@ -18,7 +18,8 @@ OWN_STRATEGY = ROOT / "examples" / "own_strategy"
 NEAREST = f"{OWN_STRATEGY}/nearest.py:NearestNegatives"
 VOLUME = f"{OWN_STRATEGY}/volume.py:VolumePenalty"
 DESIGN = {"trials": 24, "factors": ["box_dim"], "replicate": {"top_k": 2, "seed_count": 2}}
-DESIGNED_RUN_COUNT = 28
+DESIGNED_RUN_COUNT = DESIGN["trials"]
+"""Before the replicates, whose number depends on the race."""
 
 
 def create_toy_settings(encoder_directory, width=32, layer_count=6):

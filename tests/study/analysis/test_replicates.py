@@ -2,7 +2,8 @@ import pytest
 
 from study.analysis import replicates
 from study.analysis.level_comparison import compute_mean_interval
-from tests.support.simulation import simulate_study
+from study.storage.repository import StudyRepository
+from tests.support.simulation import open_simulated_study, run_simulated_trials
 
 
 @pytest.mark.parametrize(
@@ -14,16 +15,19 @@ from tests.support.simulation import simulate_study
         ((0.1, 0.11, 0.09), 0.5, "Only #7 was feasible"),
     ],
 )
-def test_replicates_are_paired_by_seed(tmp_path, differences, false_containment, expected):
+def test_a_stored_study_without_a_race_compares_its_best_two(
+    tmp_path, differences, false_containment, expected
+):
     def evaluate_params(params):
         is_first, seed = params["n_s"] == 1, params.get("seed", 0)
         score = 0.2 * (seed + 1) + is_first * (0.1, *differences)[seed]
         return score, false_containment * (is_first and seed == 2)
 
-    trials = simulate_study(
-        tmp_path, {"n_s": [1, 2]}, evaluate_params, replicate=True
-    ).list_trials()
-    assert expected in replicates.format_replicates(trials)
+    repository = open_simulated_study(tmp_path, {"n_s": [1, 2]}, replicate=True)
+    stored = {k: v for k, v in repository.space.to_json().items() if k != "is_modeled"}
+    repository.set_attribute("space", stored)
+    run_simulated_trials(repository := StudyRepository(repository.store, "s"), evaluate_params)
+    assert expected in replicates.format_replicates(repository.list_trials())
 
 
 def test_students_interval():

@@ -55,7 +55,7 @@ def test_levels_have_the_same_candidates_and_blocks(finished_study, name):
     assert len(first) == 5 and all(other == first for other in others)
 
 
-@pytest.mark.parametrize(("phase", "count"), [("tuning", 6), ("factorial", 3), ("replicate", 2)])
+@pytest.mark.parametrize(("phase", "count"), [("tuning", 6), ("factorial", 3), ("replicate", 3)])
 def test_blocks_differ_in_fold_as_well_as_seed(finished_study, phase, count):
     blocks = Counter(
         (t.settings.seed, t.settings.dev_fold)
@@ -63,7 +63,7 @@ def test_blocks_differ_in_fold_as_well_as_seed(finished_study, phase, count):
         if t.phase == phase
     )
     assert [len(set(column)) for column in zip(*blocks, strict=True)] == [count] * 2
-    assert len(blocks) == count and len(set(blocks.values())) == 1
+    assert len(blocks) == count and (phase == "replicate" or len(set(blocks.values())) == 1)
 
 
 def test_replicates_have_seeds_and_folds_that_the_factorial_lacks(finished_study):
@@ -71,7 +71,9 @@ def test_replicates_have_seeds_and_folds_that_the_factorial_lacks(finished_study
     replicates, others = [t for t in trials if t.phase == "replicate"], trials[:-4]
     assert {t.settings.seed for t in replicates}.isdisjoint(t.settings.seed for t in others)
     folds = {t.dev_fold for t in others if t.phase != "tuning"}
-    assert len(replicates) == 4 and folds.isdisjoint(t.dev_fold for t in replicates)
+    assert len(replicates) == 4 and folds.isdisjoint(
+        t.dev_fold for t in replicates if t.is_scoring_run
+    )
 
 
 def test_replicating_a_plain_search_adds_folds(tmp_path):

@@ -4,7 +4,7 @@ from core.evaluation.registry import FALSE_CONTAINMENT, HIERARCHY_SCORE
 from study.search.design import Design, extend_design
 from study.search.ranking import find_pareto_front, find_winner
 from study.spaces.space_file import load_space
-from tests.support.simulation import open_simulated_study, run_simulated_trials, simulate_study
+from tests.support.simulation import simulate_study
 
 
 def test_the_pareto_front_is_the_undominated_feasible_trials(tmp_path):
@@ -37,43 +37,14 @@ def test_a_configuration_is_judged_by_its_mean_over_seeds(tmp_path, search, sect
     assert winner.metrics[HIERARCHY_SCORE] == pytest.approx(0.5)
 
 
-def test_the_best_mean_on_fresh_seeds_wins_unless_a_seed_is_infeasible(tmp_path):
-    first_scores, fresh_scores = [0.9, 0.8, 0.7, 0.6], [0.3, 0.4, 0.5, 0.99]
-
-    def evaluate_params(params):
-        index, seed = params["n_s"] - 1, params.get("seed", 0)
-        return (fresh_scores if seed else first_scores)[index], (index, seed) == (2, 2)
-
-    sections = {"replicate": {"top_k": 3, "seed_count": 2}, "prune": False}
-    trials = simulate_study(
-        tmp_path, {"n_s": [1, 2, 3, 4]}, evaluate_params, **sections
-    ).list_trials()
-    replicates = {(t.params["n_s"], t.settings.seed) for t in trials if t.phase == "replicate"}
-    assert replicates == {(n_s, seed) for n_s in (1, 2, 3) for seed in (1, 2)}
-    winner = find_winner(trials)
-    assert (winner.label, winner.metrics[HIERARCHY_SCORE]) == ("n_s=2", pytest.approx(0.4))
-
-
-def test_more_replicates_of_another_configuration_do_not_displace_the_winner(tmp_path):
-    def evaluate_params(params):
-        return params["n_s"] / 4 if "seed" in params else 1 / params["n_s"], 0
-
-    search = {"n_s": [1, 2]}
-    simulate_study(tmp_path, search, evaluate_params, replicate=True, prune=False)
-    replication = {"top_k": 1, "seed_count": 5}
-    repository = open_simulated_study(tmp_path, search, replicate=replication, prune=False)
-    run_simulated_trials(repository, evaluate_params)
-    assert len(trials := repository.list_trials()) == 10 and find_winner(trials).label == "n_s=2"
-
-
 def test_the_next_best_are_replicated_if_the_best_are_infeasible_on_a_fresh_seed(tmp_path):
     def evaluate_params(params):
-        return params["n_s"] / 4, params["n_s"] == 3 and params.get("seed") == 1
+        return params["n_s"] / 5, params["n_s"] == 4 and params.get("seed") == 1
 
     sections = {"replicate": {"top_k": 1}, "prune": False}
-    repository = simulate_study(tmp_path, {"n_s": [1, 2, 3]}, evaluate_params, **sections)
+    repository = simulate_study(tmp_path, {"n_s": [1, 4, 3]}, evaluate_params, **sections)
     winner = find_winner(trials := repository.list_trials())
-    assert (winner.label, winner.is_replicated, len(trials)) == ("n_s=2", True, 9)
+    assert (winner.label, winner.is_replicated, len(trials)) == ("n_s=3", True, 9)
 
 
 @pytest.mark.parametrize("fold_distance", [1, 4])
