@@ -56,21 +56,26 @@ def omit_infeasible_race_blocks(trials: Sequence[Trial]) -> list[Trial]:
     return [t for t in trials if not t.is_race_run or t.settings.seed in feasible_seeds]
 
 
+def _compute_selection_keys(trials: Sequence[Trial]) -> dict[str, list[float]]:
+    """Return each configuration's sort key, from all runs but the scoring ones."""
+    raced_keys = {trial.configuration_key for trial in trials if trial.is_race_run}
+    runs = [trial for trial in omit_infeasible_race_blocks(trials) if not trial.is_scoring_run]
+    if not (results := group_results(runs)) or not runs[0].space.is_modeled:
+        return {}
+    costs = [_get_costs(result, runs[0].space) for result in results]
+    if (estimates := Estimates(runs)).has_model:
+        costs = (-estimates.estimate_objectives([r.trial.configuration for r in results])).tolist()
+    keys = {}
+    for result, own_costs in zip(results, costs, strict=True):
+        key, needs_race = result.trial.configuration_key, result.trial.depends_on_block
+        missed_race = bool(raced_keys) and needs_race and key not in raced_keys
+        keys[key] = [not result.is_always_feasible, missed_race, *own_costs]
+    return keys
+
+
 def rank_results(trials: Sequence[Trial]) -> list[ConfigurationResult]:
     """Best first. Scoring runs can disqualify a configuration, but their scores select nothing."""
-    trials = omit_infeasible_race_blocks(trials)
-    selection_runs = [trial for trial in trials if not trial.is_scoring_run]
-    estimates, candidates = Estimates(selection_runs), group_results(selection_runs)
-    keys: dict[str, list[float]] = {}
-    if candidates and candidates[0].trial.space.is_modeled:
-        costs = [_get_costs(result, result.trial.space) for result in candidates]
-        if estimates.has_model:
-            values = estimates.estimate_objectives([r.trial.configuration for r in candidates])
-            costs = (-values).tolist()
-        keys = {
-            result.trial.configuration_key: [not result.is_always_feasible, *own_costs]
-            for result, own_costs in zip(candidates, costs, strict=True)
-        }
+    keys = _compute_selection_keys(trials)
 
     def get_result_key(result: ConfigurationResult) -> tuple[Any, ...]:
         trial = result.trial
@@ -84,7 +89,7 @@ def rank_results(trials: Sequence[Trial]) -> list[ConfigurationResult]:
             trial.number,
         )
 
-    return sorted(group_results(trials), key=get_result_key)
+    return sorted(group_results(omit_infeasible_race_blocks(trials)), key=get_result_key)
 
 
 def find_winner(trials: Sequence[Trial]) -> ConfigurationResult | None:

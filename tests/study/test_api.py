@@ -70,7 +70,10 @@ def test_every_interface_opens_with_the_same_findings(designed_store):
     report = (designed_store / "reports" / "designed.html").read_text(encoding="utf-8")
     assert f'<ul class="finding"><li>{prefix}' in report
     tags = [run.data.tags for run in list_mlflow_runs(designed_store, "designed")]
-    assert next(t for t in tags if "winner" in t)["mlflow.note.content"].startswith(prefix)
+    links, findings, *_ = next(t for t in tags if "winner" in t)["mlflow.note.content"].split(
+        "\n\n"
+    )
+    assert links.startswith("[The report]") and findings.startswith(prefix)
 
 
 @pytest.mark.slow

@@ -34,7 +34,8 @@ def test_the_report_renders_captioned_figures_offline(finished_store, page, tmp_
     assert page.inner_text(".finding").startswith(f"Winner: trial #{winner.trial.number},")
     titles = page.locator("figcaption b").all_inner_texts()
     assert set(titles) >= {
-        "Complete trials by box_dim", "The effect of beta", "Search history",
+        "Complete trials by box_dim", "The effect of beta",
+        "The estimated best, by number of runs",
         "Score against false containment", "fruit and apple", "The sense graph under vessel",
         "The distribution of new-sense thresholds", "Regions under vessel",
     }  # fmt: skip

@@ -95,3 +95,8 @@ def test_a_winner_that_needs_no_replicates_has_a_gain_and_a_probability():
     outcome = SearchOutcome(trials, find_winner(trials))
     assert outcome.winner.label == "model=bert_nn" and outcome.best_probability > 0.9
     assert outcome.gain_over_defaults.difference == pytest.approx(0.2, abs=0.01)
+
+
+def test_a_configuration_that_did_not_race_does_not_win():
+    scores = {1: (0.69, 0.69), 3: (0.1, 0.1), 4: (0.8, 0.5), 5: (0.7, 0.6)}
+    assert find_winner(run_race(scores, top_k=2, seed_count=4)).label in ("n_s=4", "n_s=5")
